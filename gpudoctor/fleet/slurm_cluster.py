@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from gpudoctor.fleet.engine import News, Node, Order
-from gpudoctor.fleet.slurm_nodes import SlurmNode, listed_nodes
+from gpudoctor.fleet.slurm_nodes import SlurmNode, gpus_given_by_task, listed_nodes
 from gpudoctor.fleet.srun import Srun
 from gpudoctor.model.errors import InputError
 
@@ -27,6 +27,7 @@ class SlurmCluster:
         if self._allocation and partition:
             raise InputError("inside an allocation its own nodes are checked, so --partition does not apply")
         self._order, self._partition, self._nodelist, self._options = order, partition, nodelist, options
+        self._asks_for_gpus = any(option.startswith(("--gres", "--gpus", "-G")) for option in options)
         self._waiting: deque[Batch] = deque()
         self._running: list[Srun] = []
         self._news: queue.SimpleQueue[News] = queue.SimpleQueue()
@@ -64,19 +65,23 @@ class SlurmCluster:
             srun.wait(max(0, limit - time.monotonic()))
 
     def _plan_step(self, listed: list[SlurmNode]) -> list[Node]:
-        """A step inherits the job's GPUs. A draining node still runs it."""
+        """A step takes the job's GPUs. A draining node still runs it."""
         nodes = []
         for node in listed:
             gone = node.state.startswith("down") or node.state.endswith("*")
             obstacle = node.obstacle(shares=True, reserved=True) if gone else ""
             nodes.append(Node(node.name, bool(node.gpus) or not self._manages_gpus, obstacle))
-        if names := [node.name for node in nodes if not node.obstacle]:
+        given = {} if self._asks_for_gpus else gpus_given_by_task(os.environ["SLURM_JOB_ID"])
+        names = [node.name for node in nodes if not node.obstacle]
+        if given:  # Slurm grants a step a node's whole share only if the step is on that node alone
+            self._waiting += [([it], ["--overlap", f"--gpus={given.get(it, 0)}", *self._options]) for it in names]
+        elif names:
             self._waiting.append((names, ["--overlap", *self._options]))
         return nodes
 
     def _plan_jobs(self, listed: list[SlurmNode]) -> list[Node]:
         """Each job takes all the GPUs of nodes that are alike, unless the caller's options ask for some."""
-        shares = any(option.startswith(("--gres", "--gpus", "-G")) for option in self._options)
+        shares = self._asks_for_gpus
         reserved = any(option.startswith("--reservation") for option in self._options)
         minutes = math.ceil((self._order.deadline - time.monotonic()) / 60) + 1
         nodes = []

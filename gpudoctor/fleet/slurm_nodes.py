@@ -1,4 +1,4 @@
-"""The nodes of a Slurm cluster, as `sinfo` lists them."""
+"""The nodes of a Slurm cluster, and a job's share of them, as Slurm lists them."""
 
 import re
 import subprocess
@@ -9,6 +9,7 @@ from gpudoctor.model.errors import InputError
 
 _SECONDS = 60
 _GPUS = re.compile(r"(?:^|,)gpu(?::[^:,(]+)*:(\d+)")
+_SHARE = re.compile(r"^\s*Nodes=(\S+) .*\bGRES=(\S*)", re.MULTILINE)
 _WORKING = ("idle", "mixed", "allocated", "completing", "reserved", "planned")
 
 
@@ -35,16 +36,34 @@ class SlurmNode(NamedTuple):
 
 def listed_nodes(selection: Sequence[str]) -> list[SlurmNode]:
     """`selection` holds options of sinfo. A node in several partitions is listed for the default one, or its first."""
+    return nodes_in(_answer("sinfo", "--Node", "--noheader", "--format=%N|%P|%T|%G|%E", *selection))
+
+
+def gpus_given_by_task(job: str) -> dict[str, int]:
+    """How many GPUs a job has on each node, if it asked for them by task. A step then inherits only one task's."""
+    details = _answer("scontrol", "--details", "show", "job", job)
+    shares = _SHARE.findall(details) if re.search(r"TresPerTask=\S*gpu", details) else []
+    return {
+        name: sum(map(int, _GPUS.findall(resources)))
+        for nodes, resources in shares
+        for name in (_answer("scontrol", "show", "hostnames", nodes) if "[" in nodes else nodes)
+        .replace(",", " ")
+        .split()
+    }
+
+
+def _answer(*argv: str) -> str:
     try:
-        argv = ["sinfo", "--Node", "--noheader", "--format=%N|%P|%T|%G|%E", *selection]
         done = subprocess.run(argv, capture_output=True, text=True, errors="replace", timeout=_SECONDS)
     except OSError as error:
-        raise InputError(f"cannot run sinfo ({error.strerror}): use a machine that can submit Slurm jobs") from error
+        raise InputError(
+            f"cannot run {argv[0]} ({error.strerror}): use a machine that can submit Slurm jobs"
+        ) from error
     except subprocess.TimeoutExpired as error:
-        raise InputError(f"sinfo gave no answer in {_SECONDS} s") from error
+        raise InputError(f"{argv[0]} gave no answer in {_SECONDS} s") from error
     if done.returncode:
-        raise InputError(f"sinfo failed: {(done.stderr.strip().splitlines() or ['it gave no reason'])[-1]}")
-    return nodes_in(done.stdout)
+        raise InputError(f"{argv[0]} failed: {(done.stderr.strip().splitlines() or ['it gave no reason'])[-1]}")
+    return done.stdout
 
 
 def nodes_in(listing: str) -> list[SlurmNode]:

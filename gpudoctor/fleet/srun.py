@@ -1,6 +1,7 @@
 """One `srun`, with one task on each of its nodes, and its output told apart by node."""
 
 import contextlib
+import os
 import re
 import subprocess
 import tempfile
@@ -15,6 +16,11 @@ _LAUNCHER = """exec 2>&1; echo "gpudoctor:node $SLURMD_NODENAME"
 if [ -d "$0" ]; then "$0/bin/python" -; else "$0" -; fi; echo "gpudoctor:exit $?"
 """
 _LABELLED = re.compile(r" *(\d+): (.*)")
+# What a job says about each of its own tasks. srun would apply it to ours, which must see all of a node's GPUs.
+_PER_TASK = (
+    *("SLURM_GPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_GPU_BIND", "SLURM_TRES_BIND"),
+    *("SLURM_NTASKS_PER_GPU", "SLURM_NTASKS_PER_TRES"),
+)
 _MAX_LINE = 1 << 16
 
 
@@ -29,13 +35,19 @@ class Srun:
         placement += ["--ntasks-per-node=1", "--label", "--input=all"]
         endurance = ["--no-kill", "--kill-on-bad-exit=0", "--wait=0"]  # one node's end must not end the others
         argv = ["srun", "--job-name=gpudoctor", *options, *placement, *endurance, "sh", "-c", _LAUNCHER, python]
+        environ = {name: value for name, value in os.environ.items() if name not in _PER_TASK}
         try:
             with tempfile.TemporaryFile() as file:
                 file.write(program)
                 file.seek(0)
                 # In a session of its own, so that Ctrl-C comes to us alone.
                 self._process = subprocess.Popen(
-                    argv, stdin=file, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True
+                    argv,
+                    stdin=file,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    env=environ,
+                    start_new_session=True,
                 )
         except OSError as error:
             raise InputError(f"cannot run srun: {error.strerror}") from error
