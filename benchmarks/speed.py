@@ -11,6 +11,12 @@ from tests.logs.samples import OLD_CUDA_NEW_GPU
 
 # env-doctor is left out, because it goes online as it is imported.
 PEERS = {"cuda-doctor": (), "gpu-doctor": ("--check",), "mlenvdoctor": ("doctor",)}
+INSTALLS = {
+    "Paddle": "paddle-cpu",
+    "Paddle for CUDA": "paddle-gpu-2.6",
+    "MXNet": "mxnet-cpu",
+    "torch for CUDA": "torch-cuda",
+}
 OWN_PEAK = "import atexit, os, resource, runpy; atexit.register(lambda: open(os.environ['PEAK'], 'w').write(str(resource.getrusage(0).ru_maxrss))); runpy.run_module('gpudoctor')"  # noqa: E501
 
 
@@ -34,6 +40,11 @@ def main(rounds: int, scratch: Path) -> bool:
         "check --quick": ((*check, "--quick"), plain),
         "explain": ((*COMMAND, "explain", scratch / "log"), plain),
         "advise": ((*COMMAND, "advise", "--fact=gpu=5090", "--fact=driver=580", "--fact=torch=2.5.1+cu124"), plain),
+        **{f"check, {name}": ((*check[:-1], downloads.get(recipe)), plain) for name, recipe in INSTALLS.items()},
+        "collect_env, CUDA build": (
+            (downloads.get("torch-cuda") / "bin/python", "-m", "torch.utils.collect_env"),
+            plain,
+        ),
         "check, three frameworks": (check, three),
         "check, 8 GPUs": (check, eight),
     }
@@ -42,9 +53,12 @@ def main(rounds: int, scratch: Path) -> bool:
     imports = sum(seconds[f"import {name}"] for name in ("torch", "paddle", "mxnet"))
     print(f"{'check':<44}{seconds['check'] / seconds['import torch']:8.2f} x import torch")
     limits = {"check": 1.0, "check --quick": 0.25, "explain": 0.25, "advise": 0.25}
+    limits |= {f"check, {name}": 1.0 for name in INSTALLS if not name.startswith("torch")}
     met = [
         within(name, seconds[name] / seconds["collect_env"], limit, "x collect_env") for name, limit in limits.items()
     ]
+    cuda = seconds["check, torch for CUDA"] / seconds["collect_env, CUDA build"]
+    met.append(within("check, torch for CUDA", cuda, 1.0, "x its collect_env"))
     met.append(within("check, three frameworks", seconds["check, three frameworks"] / imports, 1.2, "x their imports"))
     met.append(within("check, 8 GPUs", len((scratch / "imports").read_text().split()) / (rounds + 1), 1, "imports"))
     met.append(within("the command line's own process", int((scratch / "peak").read_text()) / 1024, 100, "MiB"))

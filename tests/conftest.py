@@ -5,7 +5,7 @@ import pytest
 
 from tests.lab import trees
 
-pytest.register_assert_rewrite("tests.lab.doctor")
+pytest.register_assert_rewrite("tests.lab.doctor", "tests.hardware.answers")
 
 
 @pytest.fixture(scope="session")

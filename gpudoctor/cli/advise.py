@@ -15,6 +15,7 @@ def advise(
     python: options.Python = None,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     rules: options.RuleFolders = None,
+    strict: options.Strict = False,
     format: options.FormatOption = None,
     json: options.Json = False,
     no_redact: options.NoRedact = False,
@@ -31,7 +32,7 @@ def advise(
     from gpudoctor.collect.advice import seeking_advice, snapshot_of_facts
     from gpudoctor.model.facts import FRAMEWORKS
 
-    destination = Output.of(format, json, output, verbose)
+    destination = Output.of(format, json, output, verbose, strict)
     name = framework_named(framework, FRAMEWORKS) if framework else None
     if fact and python:
         raise InputError("with --fact nothing is examined, so --python does not apply; write --fact python=VERSION")

@@ -14,7 +14,7 @@ def check(
     python: options.Python = None,
     framework: options.Frameworks = None,
     quick: options.Quick = False,
-    full: Annotated[bool, typer.Option("--full", help="Run every kernel that `repro --list` shows.")] = False,
+    full: options.Full = False,
     force: options.Force = False,
     expect_gpus: Annotated[
         int | None, typer.Option("--expect-gpus", metavar="N", min=1, help="Fewer GPUs than this is an error.")
@@ -25,6 +25,7 @@ def check(
         typer.Option("--from", metavar="FILE", readable=False, help="Diagnose a saved report or snapshot instead."),
     ] = None,
     rules: options.RuleFolders = None,
+    strict: options.Strict = False,
     format: options.FormatOption = None,
     json: options.Json = False,
     no_redact: options.NoRedact = False,
@@ -36,7 +37,7 @@ def check(
     \b
     Example: gpudoctor check --python ~/envs/train -o report.json
     """
-    destination = Output.of(format, json, output, verbose)
+    destination = Output.of(format, json, output, verbose, strict)
     if quick and full:
         raise InputError("--quick runs no kernel and --full runs them all: choose one")
     if saved and (python or framework or quick or full):

@@ -14,6 +14,7 @@ def compare(
         list[Path],
         typer.Argument(metavar="REPORT...", readable=False, help="JSON reports, snapshots, or folders of them."),
     ],
+    strict: options.Strict = False,
     format: options.FormatOption = None,
     json: options.Json = False,
     no_redact: options.NoRedact = False,
@@ -32,7 +33,7 @@ def compare(
     from gpudoctor.compare.grouping import compare_many, compare_two
     from gpudoctor.compare.reading import files_in, read_entries
 
-    destination = Output.of(format, json, output, verbose)
+    destination = Output.of(format, json, output, verbose, strict)
     files = files_in(reports)
     if len(files) < 2:
         raise InputError("comparing takes two reports or more; for one, use `gpudoctor check --from FILE`")

@@ -13,6 +13,7 @@ def explain(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", readable=False, help="Logs; - is standard input.")],
     fact: options.Facts = None,
     rules: options.RuleFolders = None,
+    strict: options.Strict = False,
     format: options.FormatOption = None,
     json: options.Json = False,
     no_redact: options.NoRedact = False,
@@ -24,4 +25,6 @@ def explain(
     \b
     Example: gpudoctor explain train.log --fact gpu="RTX 3080" --fact torch=1.7.1
     """
-    explain_logs(Output.of(format, json, output, verbose), files, fact or (), Reporter(rules or (), not no_redact))
+    explain_logs(
+        Output.of(format, json, output, verbose, strict), files, fact or (), Reporter(rules or (), not no_redact)
+    )

@@ -35,6 +35,7 @@ def fleet(
     ] = None,
     framework: options.Frameworks = None,
     quick: options.Quick = False,
+    full: options.Full = False,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     deadline: Annotated[
         int, typer.Option("--deadline", metavar="SECONDS", min=1, max=10**6, help="The limit for the whole cluster.")
@@ -43,6 +44,7 @@ def fleet(
         Path | None,
         typer.Option("--save", metavar="DIR", help="For each node's report. Default: gpudoctor-fleet-DATE-TIME."),
     ] = None,
+    strict: options.Strict = False,
     format: options.FormatOption = None,
     json: options.Json = False,
     no_redact: options.NoRedact = False,
@@ -62,10 +64,12 @@ def fleet(
     from gpudoctor.fleet.slurm_cluster import SlurmCluster
     from gpudoctor.fleet.survey import survey
 
-    destination = Output.of(format, json, output, verbose)
+    destination = Output.of(format, json, output, verbose, strict)
+    if quick and full:
+        raise InputError("--quick runs no kernel and --full runs them all: choose one")
     if stray := next((word for word in (srun_options or ())[:1] if not word.startswith("-")), None):
         raise InputError(f"{stray[:40]!r} is not an option of srun; name the cluster with --ray or --slurm")
-    request = {"quick": quick, "timeout": timeout, "frameworks": probed_frameworks(framework or ())}
+    request = {"quick": quick, "full": full, "timeout": timeout, "frameworks": probed_frameworks(framework or ())}
     order = Order(request, python, time.monotonic() + deadline)
     engine: Engine
     if _uses_ray(ray or bool(address), slurm or bool(partition or nodelist or srun_options)):

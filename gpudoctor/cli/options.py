@@ -29,6 +29,10 @@ Timeout = Annotated[
     float, typer.Option("--timeout", metavar="SECONDS", callback=_positive, help="The limit for each step.")
 ]
 Quick = Annotated[bool, typer.Option("--quick", help="Import no framework and run no kernel.")]
+Full = Annotated[bool, typer.Option("--full", help="Run every kernel that `repro --list` shows, and time each GPU.")]
+Strict = Annotated[
+    bool, typer.Option("--strict", help="Exit with 1 for a warning, a GPU left untested or a job that failed, too.")
+]
 Force = Annotated[bool, typer.Option("--force", help="Use a GPU even though it is running someone's compute job.")]
 Facts = Annotated[
     list[str] | None,

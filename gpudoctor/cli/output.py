@@ -22,12 +22,13 @@ class Output:
     format: Format
     file: Path | None
     verbose: bool
+    strict: bool = False
 
     @classmethod
-    def of(cls, format: Format | None, json: bool, file: Path | None, verbose: bool) -> "Output":
+    def of(cls, format: Format | None, json: bool, file: Path | None, verbose: bool, strict: bool = False) -> "Output":
         if json and format not in (None, Format.JSON):
             raise InputError(f"--json contradicts --format {format.value}")
-        return cls(Format.JSON if json else format or Format.TEXT, None if str(file) == "-" else file, verbose)
+        return cls(Format.JSON if json else format or Format.TEXT, None if str(file) == "-" else file, verbose, strict)
 
     def show(self, document: "Document", stream: TextIO, *, private: "Document | None" = None) -> None:
         """Raises InputError if the file cannot be written, but only after the stream has the report.
@@ -45,6 +46,9 @@ class Output:
         from gpudoctor.model.report import EXIT_STATUS
 
         self.show(document, sys.stdout, private=private)
+        if self.strict and document.verdict != "problem" and (reasons := (private or document).reservations):
+            write(one_line(f"gpudoctor: status 1 because of --strict. {' '.join(reasons[:3])}") + "\n", sys.stderr)
+            sys.exit(EXIT_STATUS["problem"])
         sys.exit(EXIT_STATUS[document.verdict])
 
 

@@ -46,6 +46,7 @@ def repro(
     force: options.Force = False,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     rules: options.RuleFolders = None,
+    strict: options.Strict = False,
     format: options.FormatOption = None,
     json: options.Json = False,
     no_redact: options.NoRedact = False,
@@ -57,7 +58,7 @@ def repro(
     \b
     Example: gpudoctor repro conv --shape 1x256x14x14 --kernel 3 --dtype fp16 --script bug.py
     """
-    destination, cases = Output.of(format, json, output, verbose), probe_module("cases")
+    destination, cases = Output.of(format, json, output, verbose, strict), probe_module("cases")
     sizes = {"shape": shape, "channels": channels, "kernel": kernel, "stride": stride, "padding": padding}
     try:
         name = cases.operation_named(operation)

@@ -10,11 +10,11 @@ from pydantic import ValidationError
 
 from gpudoctor.model.errors import InputError, first_fault
 from gpudoctor.model.report import SCHEMA_VERSION
-from gpudoctor.model.snapshot import SNAPSHOT_VERSION, Snapshot
+from gpudoctor.model.snapshot import SNAPSHOT_VERSION, Host, Snapshot
 
 MAX_BYTES = 16 << 20
 MAX_DEPTH = 64
-MAX_GPUS, MAX_FRAMEWORKS, MAX_MESSAGES = 128, 16, 2000
+MAX_GPUS, MAX_FRAMEWORKS, MAX_MESSAGES, MAX_KERNEL_LINES = 128, 16, 2000, 200
 _FENCED = re.compile(r"```\w*\r?\n(.*)```", re.DOTALL)
 _LONE_SURROGATE = re.compile(r"\\ud[89a-f]", re.IGNORECASE)
 
@@ -87,11 +87,12 @@ def _check_depth(document: dict[str, Any], name: str) -> None:
 
 def _check_size(snapshot: Snapshot, name: str) -> None:
     """Every rule is asked about every framework on every GPU."""
-    stated = {item.gpu for item in snapshot.statements}
+    stated, host = {item.gpu for item in snapshot.statements}, snapshot.host or Host()
     gpus = max(len(snapshot.nvml.gpus if snapshot.nvml else ()), len(snapshot.cuda.devices if snapshot.cuda else ()))
     named = {it.framework for it in snapshot.statements} | {it.framework for it in snapshot.messages}
     for what, count, limit in (
-        ("GPUs", max(gpus, len(stated) - 1), MAX_GPUS),
+        ("GPUs", max(gpus, len(stated) - 1, sum(it.kind == "gpu" for it in host.pci_nvidia)), MAX_GPUS),
+        ("lines of the kernel log", len(host.kernel_log), MAX_KERNEL_LINES),
         ("frameworks", len(named | {it.name for it in snapshot.frameworks} | {*snapshot.advise}), MAX_FRAMEWORKS),
         ("messages", len(snapshot.messages), MAX_MESSAGES),
     ):

@@ -28,8 +28,11 @@ def script_for(snapshot: Snapshot) -> str:
     device = runs[0].device if runs else "gpu:0" if repro.device == "gpu" else repro.device
     case: dict[str, object] = dict(repro.case)
     if repro.operation == "peer":
-        gpus = [f"gpu:{it.ordinal}" for it in snapshot.cuda.devices] if snapshot.cuda else []
-        case = {"peers": ["cpu"] if device == "cpu" else [other for other in gpus if other != device]}
+        availability = probe_module("availability")
+        gpus = availability.gpus_of(
+            *(it.model_dump() if it else {} for it in (snapshot.host, snapshot.nvml, snapshot.cuda))
+        )
+        case = {"peers": ["cpu"] if device == "cpu" else availability.peers_of(device, gpus)}
     module, _, function = operations[repro.operation].function.partition(".")
     arguments = "".join(f", {name}={value!r}" for name, value in case.items())
     heading = (

@@ -9,6 +9,7 @@ from gpudoctor.compare.differences import FINDING, REPORT, VERDICT, WARNING, dif
 from gpudoctor.compare.fields import meaning
 from gpudoctor.compare.hardware import kinds_of
 from gpudoctor.compare.profiles import Entry, Profile
+from gpudoctor.compare.speeds import with_slow_ones_marked
 from gpudoctor.compare.summary import summary_of_many, summary_of_two
 from gpudoctor.compare.traits import NOT_INSTALLED, UNSET
 from gpudoctor.model.comparison import CheckStatus, Comparison, Difference, Group, Machine, Outlier
@@ -23,6 +24,7 @@ class Placing:
 
 def compare_many(entries: Sequence[Entry], *, redacted: bool) -> Comparison:
     """Each machine against what is usual for its kind of hardware."""
+    entries = with_slow_ones_marked(entries)
     kinds = _by_kind(entries)
     placings: dict[Profile, Placing] = {}
     groups = []
@@ -46,8 +48,9 @@ def compare_many(entries: Sequence[Entry], *, redacted: bool) -> Comparison:
 
 def compare_two(entries: Sequence[Entry], *, redacted: bool) -> Comparison:
     """The second of the two that have a profile against the first, unless the first is the one that fails."""
+    entries = with_slow_ones_marked(entries)
     pair = [(entry.name, entry.profile) for entry in entries if entry.profile]
-    (baseline, good), (other, bad) = sorted(pair, key=lambda it: ("ok", "unknown", "problem").index(it[1].verdict))
+    (baseline, good), (other, bad) = sorted(pair, key=lambda it: _wellness(it[1]))
     usual = {field: value for field in good.values | bad.values if (value := good.value(field)) is not None}
     found = differences_of(bad, usual, good.faults) + (_doubts(bad) if good.verdict == "ok" else [])
     found += [
@@ -66,6 +69,12 @@ def compare_two(entries: Sequence[Entry], *, redacted: bool) -> Comparison:
     summary = summary_of_two(entries, baseline, other, found, shared)
     document = _document(entries, placings, groups, summary, _outliers(entries, placings), redacted)
     return document.model_copy(update={"baseline": baseline})
+
+
+def _wellness(profile: Profile) -> tuple[int, bool]:
+    """The best first."""
+    is_degraded = any(fault.cause == "gpu-degraded" for fault in profile.faults)
+    return ("ok", "unknown", "problem").index(profile.verdict), is_degraded
 
 
 def _by_kind(entries: Sequence[Entry]) -> dict[str, Counter[Profile]]:
@@ -139,5 +148,8 @@ def _document(
         groups=groups,
         outliers=outliers,
         machines=machines,
+        reservations=[
+            f"{it.name}: {it.profile.reservations[0]}" for it in entries if it.profile and it.profile.reservations
+        ],
         redacted=redacted,
     )

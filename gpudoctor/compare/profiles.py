@@ -7,7 +7,10 @@ from typing import NamedTuple
 
 from gpudoctor.assets import probe_module
 from gpudoctor.compare.traits import NOT_INSTALLED, gpu_models, traits_of
-from gpudoctor.model.report import Area, AreaStatus, Finding, Verdict
+from gpudoctor.diagnose.gpus.busy import without_excused_failures
+from gpudoctor.diagnose.gpus.cards import cards_of
+from gpudoctor.diagnose.gpus.speed import speeds_of
+from gpudoctor.model.report import Area, AreaStatus, Finding, Speed, Verdict
 from gpudoctor.model.snapshot import Record, Snapshot
 
 _ANYONES_HOME = re.compile(r"(?:/home|/Users|[A-Za-z]:\\Users)[/\\][^/\\:\"]+")
@@ -21,6 +24,7 @@ class Diagnosis(Record):
     summary: str
     areas: list[Area] = []
     findings: list[Finding]
+    reservations: list[str] = []
 
 
 class Fault(NamedTuple):
@@ -46,6 +50,7 @@ class Profile:
     faults: tuple[Fault, ...]
     traits: tuple[tuple[str, str], ...]
     lists_packages: bool
+    reservations: tuple[str, ...] = ()
 
     @cached_property
     def values(self) -> dict[str, str]:
@@ -63,6 +68,14 @@ class Entry(NamedTuple):
     profile: Profile | None
     remark: str = ""
     excused: bool = False  # nothing was expected of it
+    speeds: tuple[Speed, ...] = ()  # of its slowest GPU, for each measure
+
+
+def entry_of(name: str, snapshot: Snapshot, diagnosis: Diagnosis, *, redact: bool) -> Entry:
+    timed = [run for run in snapshot.kernels if run.figures]
+    speeds = [speed for card in (cards_of(snapshot) if timed else ()) for speed in speeds_of(card, timed)]
+    slowest = {speed.name: speed for speed in sorted(speeds, key=lambda speed: -speed.value)}
+    return Entry(name, profile_of(snapshot, diagnosis, redact=redact), speeds=tuple(slowest.values()))
 
 
 def profile_of(snapshot: Snapshot, diagnosis: Diagnosis, *, redact: bool) -> Profile:
@@ -75,8 +88,9 @@ def profile_of(snapshot: Snapshot, diagnosis: Diagnosis, *, redact: bool) -> Pro
         hardware=_hardware(snapshot),
         checks=tuple((area.name, area.status) for area in diagnosis.areas if area.name not in ("Others", "Frameworks")),
         faults=tuple(Fault(it.rule, it.cause, it.severity == "error", it.title) for it in findings),
-        traits=tuple(traits_of(snapshot).items()),
+        traits=tuple(traits_of(without_excused_failures(snapshot)).items()),
         lists_packages=bool(python and python.packages_sought and not python.failure),
+        reservations=tuple(diagnosis.reservations),
     )
     return _impersonal(profile, redact and not snapshot.redacted)
 
@@ -99,14 +113,16 @@ def _impersonal(profile: Profile, redact: bool) -> Profile:
     """Two people's home folders are the same place, whether or not their reports were redacted."""
     # Out of its context, a four-part version could pass for an address.
     traits = [{"version" if value[:1].isdigit() else "text": value} for _, value in profile.traits]
-    titles, summary = [fault.title for fault in profile.faults], profile.summary
+    titles, summary, reservations = [fault.title for fault in profile.faults], profile.summary, profile.reservations
     if redact:
         redaction = probe_module("redact")
-        traits, titles, summary = redaction.redact([traits, titles, summary], redaction.this_machine())
+        texts = [traits, titles, summary, reservations]
+        traits, titles, summary, reservations = redaction.redact(texts, redaction.this_machine())
     values = [_ANY_USER.sub("<user>", _ANYONES_HOME.sub("~", value)) for trait in traits for value in trait.values()]
     return replace(
         profile,
         summary=summary,
+        reservations=tuple(reservations),
         faults=tuple(fault._replace(title=title) for fault, title in zip(profile.faults, titles, strict=True)),
         traits=tuple(zip(profile.values, values, strict=True)),
     )

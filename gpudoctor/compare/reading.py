@@ -10,13 +10,25 @@ from pydantic import ValidationError
 from gpudoctor import __version__
 from gpudoctor.assets import probe_module
 from gpudoctor.collect.saved import read_document, snapshot_in
-from gpudoctor.compare.profiles import Diagnosis, Entry, profile_of
+from gpudoctor.compare.profiles import Diagnosis, Entry, entry_of
+from gpudoctor.diagnose.gpus.cards import cards_of
+from gpudoctor.diagnose.gpus.health import health_facts
 from gpudoctor.diagnose.probe_messages import probe_messages
 from gpudoctor.model.errors import InputError, first_fault
 from gpudoctor.model.report import Report
 from gpudoctor.model.snapshot import Snapshot
 
 _AMPLE_MIB = 4096  # no rule tells larger amounts of memory apart unless something has failed
+_PASSING = (
+    "temperature",
+    "memory_free_mib",
+    "holders",
+    "utilization",
+    "performance_state",
+    "pcie",
+    "pcie_replays",
+    "pcie_new_replays",
+)
 # What names one machine or one moment. `_likeness` keeps what of it counts.
 _OWN: Any = {
     "collected_at": True,
@@ -24,13 +36,14 @@ _OWN: Any = {
         "memory_available_mib": True,
         "shared_memory_mib": True,
         "kernel_log": True,
+        "uptime_seconds": True,
         "pci_total": True,
         "pci_nvidia": {"__all__": {"address"}},
         "variables": {"SLURM_JOB_ID", "NVIDIA_VISIBLE_DEVICES"},
     },
-    "nvml": {"gpus": {"__all__": {"uuid", "pci_address", "temperature", "memory_free_mib"}}},
-    "cuda": {"devices": {"__all__": {"uuid", "pci_address"}}},
-    "kernels": {"__all__": {"seconds"}},
+    "nvml": {"gpus": {"__all__": {"uuid", "pci_address", *_PASSING}}},
+    "cuda": {"devices": {"__all__": {"uuid", "pci_address", "memory_free_mib"}}},
+    "kernels": {"__all__": {"seconds", "figures"}},
 }
 
 
@@ -61,7 +74,7 @@ def read_entries(files: Sequence[Path], diagnose: Callable[[Snapshot], Report], 
                 diagnosis = diagnosed[key]
             else:
                 diagnosis = diagnosed[key] = diagnosis_in(diagnose(snapshot))
-            yield Entry(name, profile_of(snapshot, diagnosis, redact=redact))
+            yield entry_of(name, snapshot, diagnosis, redact=redact)
         except InputError as error:
             yield Entry(name, None, f"cannot be read: {str(error).removeprefix(f'{path}: ')}")
         except ValidationError as error:
@@ -69,7 +82,14 @@ def read_entries(files: Sequence[Path], diagnose: Callable[[Snapshot], Report], 
 
 
 def diagnosis_in(report: Report) -> Diagnosis:
-    return Diagnosis(verdict=report.verdict, summary=report.summary, areas=report.areas, findings=report.findings)
+    return Diagnosis(**{name: getattr(report, name) for name in Diagnosis.model_fields})
+
+
+def _health(snapshot: Snapshot) -> list[object]:
+    """What the readings that change by themselves come to. A card that NVML lacks is named by its address."""
+    cards = cards_of(snapshot)
+    facts = [{name: fact.value for name, fact in health_facts(card, cards, snapshot).items()} for card in cards]
+    return [{**own, "gpu.address": None} if card.nvml else own for card, own in zip(cards, facts, strict=True)]
 
 
 def _likeness(snapshot: Snapshot) -> bytes:
@@ -83,5 +103,5 @@ def _likeness(snapshot: Snapshot) -> bytes:
         scarce = [amount if amount is None or amount < _AMPLE_MIB else _AMPLE_MIB for amount in amounts]
         order = [[card.index for card in cards if card.uuid == device.uuid] for device in snapshot.cuda.devices]
         in_job = bool(host.variables.get("SLURM_JOB_ID"))
-        essence = f"{snapshot.model_dump_json(exclude=_OWN)}{scarce}{order}{in_job}"
+        essence = f"{snapshot.model_dump_json(exclude=_OWN)}{scarce}{order}{in_job}{_health(snapshot)}"
     return hashlib.blake2b(essence.encode(), digest_size=16).digest()

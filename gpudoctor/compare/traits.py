@@ -7,6 +7,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from gpudoctor.diagnose.gpus.cards import cards_of
+from gpudoctor.diagnose.gpus.links import is_laptop, width_of
 from gpudoctor.model.snapshot import Framework, Host, Interpreter, KernelRun, Snapshot
 from gpudoctor.model.versions import cuda_of_number
 
@@ -65,6 +67,12 @@ def _gpus(snapshot: Snapshot) -> Observed:
     yield "gpu.ecc", _each(_switch(card.ecc) for card in cards)
     yield "gpu.mig", _each(_switch(card.mig) for card in cards)
     yield "gpu.mode", _each(card.compute_mode for card in cards)
+    # A fault that all of a machine's cards share shows only beside other machines.
+    host, answering = snapshot.host or Host(), [(card, card.nvml) for card in cards_of(snapshot) if card.nvml]
+    yield "gpu.link", _each(f"x{width}" for card, _ in answering if (width := width_of(card, host)))
+    yield "gpu.nvlinks", _each(str(sum(gpu.nvlinks)) for _, gpu in answering if gpu.nvlinks and not gpu.mig)
+    limits = (gpu.power_limit_w for card, gpu in answering if not is_laptop(card, host))
+    yield "gpu.power", _each(f"{limit} W" for limit in limits if limit)
 
 
 def _driver(snapshot: Snapshot) -> Observed:

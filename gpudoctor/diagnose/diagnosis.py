@@ -3,6 +3,8 @@
 from gpudoctor import __version__
 from gpudoctor.diagnose.experiments import experiments_of
 from gpudoctor.diagnose.findings import finding_of
+from gpudoctor.diagnose.gpus.busy import without_excused_failures
+from gpudoctor.diagnose.gpus.table import gpu_rows
 from gpudoctor.diagnose.matching import match_rule
 from gpudoctor.diagnose.overview import overview
 from gpudoctor.diagnose.ranking import arrange
@@ -10,13 +12,14 @@ from gpudoctor.diagnose.relevance import weigh
 from gpudoctor.diagnose.solver import Solver
 from gpudoctor.diagnose.subjects import build_subjects
 from gpudoctor.diagnose.unexplained import last_resorts
-from gpudoctor.diagnose.verdict import judge
+from gpudoctor.diagnose.verdict import judge, reservations
 from gpudoctor.matrix.loading import Rules
 from gpudoctor.model.report import Kernel, Report
 from gpudoctor.model.snapshot import Snapshot
 
 
 def diagnose(snapshot: Snapshot, rules: Rules) -> Report:
+    observed, snapshot = snapshot, without_excused_failures(snapshot)
     subjects = build_subjects(snapshot, rules)
     # That no build fits is a finding only for a framework that the user has, or asked for by name.
     judged = [it for it in subjects if it.value("framework.state") != "wanted" or it.framework in snapshot.requested]
@@ -35,11 +38,15 @@ def diagnose(snapshot: Snapshot, rules: Rules) -> Report:
         verdict=verdict,
         summary=summary,
         areas=overview(snapshot, findings),
+        gpus=gpu_rows(snapshot, findings),
         findings=findings,
         untested=untested,
+        reservations=list(reservations(snapshot, matches, findings)),
         experiments=experiments_of(snapshot),
-        kernels=[Kernel.model_validate(run.model_dump(exclude={"seconds", "failure"})) for run in snapshot.kernels],
+        kernels=[
+            Kernel.model_validate(run.model_dump(exclude={"seconds", "figures", "failure"})) for run in snapshot.kernels
+        ],
         builds=list({build.command: build for build in builds}.values()),
         redacted=snapshot.redacted,
-        snapshot=snapshot,
+        snapshot=observed,
     )

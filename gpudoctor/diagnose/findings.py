@@ -20,6 +20,8 @@ def finding_of(fault: Fault, solver: Solver) -> tuple[Finding, list[Build]]:
     explanation = "" if explained else worded(match, rule.explanation)
     if match.demoted:
         explanation += " Its kernel passed on this GPU, so this machine may not be affected."
+    if match.is_elsewhere and match.severity == "warning":
+        explanation += " This job was not given that GPU: pass this on to whoever runs the machine."
     if rule.cause in PROGRAM_CAUSES:
         explanation += " The installation is not at fault."
     about_framework = rule.when.keys() & FRAMEWORK.keys() or any(hit.message.framework for hit in fault.hits)
@@ -42,6 +44,7 @@ def finding_of(fault: Fault, solver: Solver) -> tuple[Finding, list[Build]]:
         decide=None if explained else decider_of(match),
         verify=worded(match, rule.verify or _default_verification(fault)) if remedies else None,
         frameworks=[name for name in dict.fromkeys(frameworks) if name and name != "driver"],
+        gpus=[card for card in dict.fromkeys(it.card for it in fault.matches) if card],
         sources=rule.sources,
         symptoms=[finding_of(symptom, solver)[0] for symptom in fault.symptoms],
     )

@@ -51,6 +51,17 @@ class Match:
     missing: tuple[str, ...] = ()  # the facts that would decide it
     demoted: bool = False  # its own kernel passed here
 
+    @property
+    def card(self) -> str | None:
+        """The card that it is about, if it is about one and not about the whole machine."""
+        by_facts = any(name.startswith("gpu.") for name in self.rule.when)
+        return self.subject.card if by_facts or any(hit.message.device for hit in self.hits) else None
+
+    @property
+    def is_elsewhere(self) -> bool:
+        """About a card that this job was not given."""
+        return self.card is not None and self.subject.value("gpu.given") is False
+
 
 def unknown_facts(conditions: Conditions, subject: Subject) -> list[str] | None:
     """The facts that leave these conditions undecided; None if one of them is false."""

@@ -14,7 +14,6 @@ Facts = dict[str, Fact]
 _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 _DISTRIBUTIONS = {"ubuntu": "ubuntu", "debian": "debian", "rhel": "rhel", "fedora": "rhel", "arch": "arch"}
 _VISUAL_CPP = re.compile(r"(msvcp|msvcr|vcruntime|vcomp|concrt)1\d\d\w*\.dll", re.IGNORECASE)
-_SLOWDOWNS = ("thermal", "power-brake", "hardware")
 
 
 def known(origin: str, values: Mapping[str, Value | None], evidence: str | None = None) -> Facts:
@@ -158,7 +157,6 @@ def _driver_facts(cuda: CudaDriver) -> Facts:
 def gpu_facts(device: CudaDevice | None, card: NvmlGpu | None) -> Facts:
     facts: Facts = {}
     if card:
-        slowdown = next((kind for kind in _SLOWDOWNS if kind in (card.slowdowns or ())), "none")
         values: dict[str, Value | None] = {
             "gpu": card.name,
             "gpu.label": f"GPU {card.index}",
@@ -170,11 +168,9 @@ def gpu_facts(device: CudaDevice | None, card: NvmlGpu | None) -> Facts:
             "gpu.mig": card.mig,
             "gpu.mig_devices": card.mig_devices,
             "gpu.ecc_uncorrected": card.ecc_uncorrected,
-            "gpu.slowdown": None if card.slowdowns is None else slowdown,
         }
         facts |= known("NVML", values)
     if device:
-        # nvidia-smi's numbering is what people act on; CUDA's may differ, and is what the kernels are listed by.
         label = f"GPU {card.index}" if card else f"gpu:{device.ordinal}"
         if card and card.index != device.ordinal:
             label += f" (gpu:{device.ordinal} to CUDA)"

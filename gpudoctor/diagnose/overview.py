@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from gpudoctor.diagnose.gpus.busy import proven_gpus
 from gpudoctor.diagnose.layers import layer_of, place_of
 from gpudoctor.diagnose.observations import kernel_outcome
 from gpudoctor.matrix.tables.jetson import board_of_chip, jetpack_of
@@ -10,7 +11,7 @@ from gpudoctor.model.report import PROGRAM_CAUSES, Area, AreaStatus, Finding
 from gpudoctor.model.snapshot import Framework, Jetson, KernelRun, Program, Snapshot
 from gpudoctor.model.versions import cuda_of_number, parse_version
 
-_DEVICE_CAUSES = ("device-", "container-", "hardware-", "watchdog")
+_DEVICE_CAUSES = ("device-", "container-", "hardware-", "gpu-", "watchdog")
 _DRIVER_CAUSES = ("driver-", "fabric-")
 
 
@@ -41,6 +42,7 @@ def _areas(snapshot: Snapshot, findings: list[Finding]) -> Iterator[Area]:
     driver_runs = [run for run in snapshot.kernels if run.framework == "driver"]
     about_devices = [finding for finding in findings if finding.cause.startswith(_DEVICE_CAUSES)]
     about_driver = [finding for finding in findings if finding.cause.startswith(_DRIVER_CAUSES)]
+    about_devices += [finding for finding in about_driver if finding.gpus]
     yield area("GPU", _gpus(snapshot), about_devices, _status(driver_runs))
     yield area("Driver", "; ".join([_driver(snapshot), *_results(driver_runs)]), about_driver, _status(driver_runs))
 
@@ -63,7 +65,7 @@ def _areas(snapshot: Snapshot, findings: list[Finding]) -> Iterator[Area]:
 def _status(runs: list[KernelRun]) -> AreaStatus:
     if any(kernel_outcome(run) == "failed" for run in runs):
         return "problem"
-    return "ok" if any(run.status == "passed" and run.device != "cpu" for run in runs) else "untested"
+    return "ok" if proven_gpus(runs) else "untested"
 
 
 def _system(snapshot: Snapshot) -> str:

@@ -6,10 +6,12 @@ reports a failure that no other rule recognises.
 
 from collections.abc import Iterator
 
+from gpudoctor.diagnose.gpus.busy import lacks_memory
+from gpudoctor.diagnose.gpus.cards import cards_of
+from gpudoctor.diagnose.gpus.kernel_log import kernel_log_messages
 from gpudoctor.matrix.statuses import statuses_in
 from gpudoctor.model.snapshot import Failure, Message, Snapshot
 
-RECENT_SECONDS = 24 * 3600
 _FRAMEWORK_STAGES = {"import": "import", "describe": "import", "cudnn": "cudnn-load"}
 _START_UP = {f"cuda:{code}" for code in (3, 34, 35, 100, 802, 803, 804, 805, 999)}
 _PROBE_KINDS = (":error", ":wrong-values", ":crash", ":timeout", ":line")
@@ -19,28 +21,12 @@ def probe_messages(snapshot: Snapshot) -> Iterator[Message]:
     for stage, failure, place in _failures(snapshot):
         if failure.kind != "internal":
             statuses = (f"{stage}:{failure.kind}", *filter(None, [failure.status]))
+            own_case = stage == "kernel" and snapshot.repro and snapshot.repro.case
+            if stage in ("kernel", "driver-kernel") and not own_case and lacks_memory(failure):
+                statuses += ("small-kernel:no-memory",)
             text = f"{failure.message}\n{failure.output}".strip()
             yield Message.model_validate({"text": text, "statuses": statuses, **place})
-    yield from _kernel_log(snapshot)
-
-
-def _kernel_log(snapshot: Snapshot) -> Iterator[Message]:
-    """An Xid from long ago says little about the card today, and other lines matter only while CUDA does not work."""
-    lines = snapshot.host.kernel_log if snapshot.host else []
-    for line in lines:
-        origin = f"kernel log, {_age(line.age_seconds)} ago"
-        is_xid = "Xid" in line.text
-        if is_xid and line.age_seconds > RECENT_SECONDS:
-            yield Message(text=line.text, origin=origin, statuses=("old:xid",))
-        elif is_xid or not (snapshot.cuda and snapshot.cuda.devices):
-            yield Message(text=line.text, origin=origin, statuses=("kernel-log:line",))
-
-
-def _age(seconds: int) -> str:
-    for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds // size} {unit}"
-    return f"{seconds} seconds"
+    yield from kernel_log_messages(snapshot, cards_of(snapshot))
 
 
 def own_faults(snapshot: Snapshot) -> list[str]:
@@ -62,7 +48,7 @@ def _failures(snapshot: Snapshot) -> Iterator[tuple[str, Failure, dict[str, str 
         for card in nvml.gpus:
             # NVML also counts the GPUs that were given to other jobs, and refuses to open them.
             if card.failure and not (driver_works and card.failure.status == "nvml:4"):
-                yield "nvml-gpu", card.failure, {"origin": f"NVML, GPU {card.index}", "device": f"nvml:{card.index}"}
+                yield "nvml-gpu", card.failure, {"origin": f"NVML, GPU {card.index}", "device": f"GPU {card.index}"}
     if snapshot.cuda and snapshot.cuda.failure:
         yield "driver", snapshot.cuda.failure, {"origin": "CUDA driver"}
     for install in snapshot.frameworks:

@@ -12,7 +12,10 @@ _SEVERITIES = get_args(Severity)
 _CERTAINTY = {"reproduced": 0, "observed": 0, "likely": 1, "possible": 2}
 _LAYERS = ("hardware-fault", *CAUSES)  # from the card upwards: a lower layer is mended first
 # Two findings of these causes can be separate faults; two of any other are one fault seen twice.
-_MANIFOLD = {"framework-bug", "package-conflict", "library-conflict", "extension-mismatch", "hardware-fault"}
+_MANIFOLD = {
+    *("framework-bug", "package-conflict", "library-conflict", "extension-mismatch"),
+    *("hardware-fault", "gpu-degraded"),
+}
 
 
 @dataclass(eq=False)

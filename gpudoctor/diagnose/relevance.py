@@ -25,6 +25,7 @@ def weigh(matches: list[Match], snapshot: Snapshot) -> list[Match]:
     if snapshot.source == "log":
         return _beside_a_log(matches)
     matches = [_beside_a_cuda_build(match, snapshot) for match in matches]
+    matches = [replace(it, severity="warning") if it.severity == "error" and it.is_elsewhere else it for it in matches]
     if snapshot.program:
         bearing = _bearing_on_program(matches, snapshot)
     elif snapshot.repro:

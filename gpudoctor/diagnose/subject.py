@@ -23,6 +23,7 @@ class Subject:
     messages: tuple[Message, ...] = ()
     install: Framework | None = None
     cure: Trial | None = None
+    card: str | None = None  # its GPU's name in the report
     _derived: dict[str, Fact | None] = field(default_factory=dict, init=False)
 
     def fact(self, name: str) -> Fact | None:

@@ -4,15 +4,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from gpudoctor.diagnose.experiments import cure_for, sequence_of
+from gpudoctor.diagnose.gpus.busy import BUSY, COMPILING
+from gpudoctor.diagnose.gpus.cards import cards_of
+from gpudoctor.diagnose.gpus.health import health_facts
 from gpudoctor.diagnose.observations import Facts, framework_facts, gpu_facts, kernel_outcome, known, machine_facts
 from gpudoctor.diagnose.probe_messages import probe_messages
 from gpudoctor.diagnose.relations import RELATIONS
 from gpudoctor.diagnose.subject import Subject
-from gpudoctor.diagnose.visibility import visible_cards
 from gpudoctor.matrix.loading import Rules, names_asked
 from gpudoctor.model.facts import Fact, describe, read_value
 from gpudoctor.model.report import Evidence
-from gpudoctor.model.snapshot import CudaDevice, Message, NvmlGpu, Snapshot, Statement
+from gpudoctor.model.snapshot import Message, Snapshot, Statement
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Gpu:
     names: tuple[str, ...] = ()  # as messages and kernels refer to it
     stated: int | None = None
     visible: bool = True
+    card: str | None = None
 
 
 def build_subjects(snapshot: Snapshot, rules: Rules) -> list[Subject]:
@@ -64,7 +67,7 @@ def build_subjects(snapshot: Snapshot, rules: Rules) -> list[Subject]:
             cure = cure_for(snapshot, name, gpu.names) if concerned else None
             if cure:
                 facts |= known("trials", {"trial.cure": cure.change}, f"with {sequence_of(cure)}")
-            subjects.append(Subject(snapshot, name, facts, RELATIONS, tuple(heard), install, cure))
+            subjects.append(Subject(snapshot, name, facts, RELATIONS, tuple(heard), install, cure, gpu.card))
     return subjects
 
 
@@ -76,28 +79,16 @@ def _hears(framework: str | None, message: Message, snapshot: Snapshot) -> bool:
 
 
 def _gpus(snapshot: Snapshot) -> Iterator[Gpu]:
-    cards = snapshot.nvml.gpus if snapshot.nvml else []
-    devices = snapshot.cuda.devices if snapshot.cuda else []
-    pairs = [(device, _card_of(device, cards)) for device in devices]
-    for device, card in pairs:
-        names = (f"gpu:{device.ordinal}", *([f"nvml:{card.index}"] if card else []))
-        yield Gpu(gpu_facts(device, card) | {"gpu.visible": Fact(True)}, names)
-    # Where CUDA lists nothing, the cards that it would list are still worth judging a build against.
-    selection = snapshot.host.variables.get("CUDA_VISIBLE_DEVICES") if snapshot.host else None
-    expected = [] if devices else visible_cards(selection, cards)
-    for card in cards:
-        if all(card is not taken for _, taken in pairs):
-            visible = card in expected
-            yield Gpu(gpu_facts(None, card) | {"gpu.visible": Fact(visible)}, (f"nvml:{card.index}",), None, visible)
+    cards = cards_of(snapshot)
+    seen = sorted(((device, card) for card in cards for device in card.devices), key=lambda it: it[0].ordinal)
+    for device, card in [*seen, *((None, card) for card in cards if not card.devices)]:
+        # Where CUDA lists nothing, the cards that it would list are still worth judging a build against.
+        visible = device is not None or (not seen and card.given and card.nvml is not None)
+        facts = {"gpu.label": Fact(card.name), "gpu.visible": Fact(visible)} | gpu_facts(device, card.nvml)
+        names = (card.name, *([f"gpu:{device.ordinal}"] if device else []))
+        yield Gpu(facts | health_facts(card, cards, snapshot), names, None, visible, card.name)
     for index in sorted({item.gpu for item in snapshot.statements if item.gpu is not None}):
         yield Gpu(stated=index)
-
-
-def _card_of(device: CudaDevice, cards: list[NvmlGpu]) -> NvmlGpu | None:
-    """NVML's index is not CUDA's ordinal: only the UUID or the PCI address joins them."""
-    by_uuid = (card for card in cards if device.uuid and card.uuid == device.uuid)
-    by_address = (card for card in cards if device.pci_address and card.pci_address == device.pci_address)
-    return next(by_uuid, None) or next(by_address, None)
 
 
 def _stated_facts(statements: Iterable[Statement]) -> Facts:
@@ -116,9 +107,13 @@ def _kernel_facts(snapshot: Snapshot, framework: str | None, gpu: Gpu) -> Facts:
     facts: Facts = {}
     for run in snapshot.kernels:
         if run.device in gpu.names and run.framework in ("driver", framework):
-            name = "gpu.driver_kernel" if run.framework == "driver" else f"kernel.{run.name}"
             shown = f"{run.framework} {run.name} on {run.device}: {run.status}"
-            facts |= known("kernels", {name: kernel_outcome(run)}, shown)
-            if run.status == "skipped" and (run.reason or "").startswith("busy: "):
-                facts |= known(run.device, {"gpu.busy": (run.reason or "").removeprefix("busy: ")})
+            if run.framework != "driver":
+                facts |= known("kernels", {f"kernel.{run.name}": kernel_outcome(run)}, shown)
+            elif "gpu.driver_kernel" not in facts:  # its copies, which follow, say no more
+                facts |= known("kernels", {"gpu.driver_kernel": kernel_outcome(run)}, shown)
+            for name, prefix in (("gpu.busy", BUSY), ("gpu.compiling", COMPILING)):
+                if run.status == "skipped" and run.reason and run.reason.startswith(prefix) and name not in facts:
+                    reason = run.reason.removeprefix(prefix)
+                    facts |= known(f"{run.framework} {run.name} on {run.device}", {name: reason}, reason)
     return facts

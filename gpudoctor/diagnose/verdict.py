@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from gpudoctor.diagnose.gpus.busy import BUSY, COMPILING, proven_gpus, was_cut_short
 from gpudoctor.diagnose.matching import Match
 from gpudoctor.diagnose.probe_messages import own_faults
 from gpudoctor.diagnose.relevance import is_bystander
@@ -10,6 +11,9 @@ from gpudoctor.diagnose.unexplained import unexplained
 from gpudoctor.matrix.tables.builds import published_builds
 from gpudoctor.model.report import PROGRAM_CAUSES, Finding, Verdict
 from gpudoctor.model.snapshot import KernelRun, Repro, Snapshot
+
+_EXCUSES = {BUSY: ", because the GPU is busy", COMPILING: ", because it was still compiling"}
+_NORMAL_REFUSALS = ("Not Supported", "Function Not Found", "Invalid Argument")
 
 
 def judge(
@@ -35,7 +39,7 @@ def judge(
     else:
         doubts += _unrepeated(snapshot, snapshot.repro) if snapshot.repro else _unproven(snapshot)
         limits = list(_skipped(snapshot))
-    untested = [*doubts, *limits, *snapshot.notes]
+    untested = [*doubts, *limits, *_unread(snapshot), *snapshot.notes]
 
     errors = [finding for finding in findings if finding.severity == "error"]
     if errors:
@@ -56,6 +60,35 @@ def judge(
     return "ok", _what_went_well(snapshot, warned=bool(warnings)) + caveat, untested
 
 
+def reservations(snapshot: Snapshot, matches: Sequence[Match], findings: list[Finding]) -> Iterator[str]:
+    """A warning, a GPU left untested, or a job that did not end well."""
+    yield from (f"Warning: {finding.title}." for finding in findings if finding.severity == "warning")
+    runs: dict[tuple[str, str], list[KernelRun]] = {}
+    for run in snapshot.kernels:
+        if run.device != "cpu":
+            runs.setdefault((run.device, run.framework), []).append(run)
+    for (device, framework), own in runs.items():
+        if any(map(was_cut_short, own)) or all(run.status == "skipped" for run in own):
+            yield f"{device} was left untested by {'the driver' if framework == 'driver' else framework}."
+    if snapshot.program.exit_status if snapshot.program else any(unexplained(snapshot, matches)):
+        yield "The job did not end well."
+
+
+def _unread(snapshot: Snapshot) -> Iterator[str]:
+    """What could show a sick card and was not seen. That a card or a driver lacks a query is no gap."""
+    cards = [card for card in snapshot.nvml.gpus if not card.failure] if snapshot.nvml else []
+    for card in cards:
+        if silent := {name: why for name, why in card.unavailable.items() if why not in _NORMAL_REFUSALS}:
+            yield f"GPU {card.index} gave no answer for {', '.join(silent)} ({next(iter(silent.values()))})."
+    host = snapshot.host
+    if not host or host.jetson or not (snapshot.cuda and snapshot.cuda.devices):
+        return
+    if not any(card.pcie or "pcie" in card.unavailable for card in cards):
+        yield "The state of the cards' memory, links and power was not read."
+    if host.os == "linux" and host.kernel_log_read is False:
+        yield "The kernel log is closed to this user, so it was not searched for Xids."
+
+
 def _what_went_well(snapshot: Snapshot, *, warned: bool) -> str:
     if snapshot.program:
         return "The program succeeded, so nothing was examined."
@@ -72,8 +105,11 @@ def _unproven(snapshot: Snapshot) -> Iterator[str]:
     installed = {install.name: install for install in snapshot.frameworks if install.state != "absent"}
     for name in ("driver", *(name for name in installed if not is_bystander(name, snapshot))):
         runs = [run for run in snapshot.kernels if run.framework == name and run.device != "cpu"]
-        if not any(run.status == "passed" for run in runs):
-            yield f"No kernel passed on a GPU through {'the driver' if name == 'driver' else name}."
+        through = "the driver" if name == "driver" else name
+        if not proven_gpus(runs):
+            excuses = (it for prefix, it in _EXCUSES.items() for run in runs if (run.reason or "").startswith(prefix))
+            outcome = "Not every kernel finished" if any(run.status == "passed" for run in runs) else "No kernel passed"
+            yield f"{outcome} on a GPU through {through}{next(excuses, '')}."
     yield from _not_installed(snapshot)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gpudoctor.assets import probe_module
-from gpudoctor.compare.profiles import Entry, profile_of
+from gpudoctor.compare.profiles import Entry, entry_of
 from gpudoctor.compare.reading import diagnosis_in
 from gpudoctor.diagnose.visibility import visible_cards
 from gpudoctor.fleet.engine import Engine, News, Node
@@ -79,12 +79,14 @@ class Roll:
             snapshot = redacted_for(probe_module("redact").Identity(*answer.identity, [node.name]), snapshot)
         report = self._diagnose(snapshot)
         save(self._folder / (re.sub(r"[^\w.-]", "_", node.name) + ".json"), render(report, Format.JSON).encode())
-        profile = profile_of(snapshot, diagnosis_in(report), redact=False)
+        entry = entry_of(node.name, snapshot, diagnosis_in(report), redact=False)
+        profile = entry.profile
+        assert profile
         # Such as a head node. A worker whose driver was broken when Ray started has none listed either, but is no such.
         is_bare = not profile.hardware.gpus or any(fault.cause == "container-no-gpu" for fault in profile.faults[:1])
         if is_bare and not node.has_gpus:
             return Entry(node.name, None, "has no GPU, and the cluster lists none for it", excused=True)
-        return Entry(node.name, profile)
+        return entry
 
     def _enter(self, entry: Entry) -> None:
         self._entries[entry.name] = entry

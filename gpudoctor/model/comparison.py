@@ -49,4 +49,5 @@ class Comparison(Record):
     groups: list[Group]
     outliers: list[Outlier] = Field(description="The gravest first.")
     machines: list[Machine]
+    reservations: list[str] = Field(default=[], description="What is no error, and gives status 1 under --strict.")
     redacted: bool = False

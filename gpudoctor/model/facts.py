@@ -34,6 +34,14 @@ class Term:
 
 
 _SMI = "run `nvidia-smi`"
+RECOVERY_ACTIONS = {
+    "none": "nothing",
+    "reset": "reset the GPU",
+    "reboot": "reboot the machine",
+    "drain": "end the traffic between GPUs",
+    "imex": "recover the IMEX domain",
+    "other": "one that this release of gpudoctor does not know",
+}
 _BOARDS = ("nano", "tx1", "tx2", "xavier", "orin", "thor")
 
 MACHINE = {
@@ -55,6 +63,7 @@ MACHINE = {
     "jetson.jetpack": Term("version", "JetPack", "read /etc/nv_tegra_release"),
     "shared_memory_mib": Term("number", "size of /dev/shm in MiB", "run `df -h /dev/shm`"),
     "python": Term("version", "Python", "add --fact python=..."),
+    "python.series": Term("text", "Python's first two numbers"),
     "python.path": Term("text", "interpreter"),
     "python.installer": Term("text", "installer", choices=("pip", "uv", "conda")),
     "python.prefix": Term("text", "environment"),
@@ -115,9 +124,34 @@ GPU = {
     "gpu.mig_devices": Term("number", "MIG instances", "run `nvidia-smi -L`"),
     "gpu.ecc_uncorrected": Term("number", "uncorrected ECC errors since the driver loaded"),
     "gpu.slowdown": Term("text", "clock slowdown", choices=("none", "thermal", "power-brake", "hardware")),
+    "gpu.address": Term("text", "PCI address"),
+    "gpu.given": Term("flag", "given to this job"),
+    "gpu.start": Term("text", "the driver's start of the card", choices=("started", "failed", "unlisted")),
+    "gpu.recovery": Term("text", "action that the driver asks for", "run `nvidia-smi -q`", tuple(RECOVERY_ACTIONS)),
+    "gpu.refuses_context": Term("flag", "it is idle and refuses a context"),
+    "gpu.row_remapping": Term("text", "row remapping", choices=("done", "pending", "failed")),
+    "gpu.remapped_rows": Term("number", "rows remapped after uncorrectable errors"),
+    "gpu.retired_pages": Term("number", "retired memory pages"),
+    "gpu.retirement_pending": Term("flag", "a bad memory page is waiting to be retired"),
+    "gpu.sram_uncorrected": Term("number", "uncorrectable SRAM errors since the driver loaded"),
+    "gpu.sram_corrected": Term("number", "corrected SRAM errors since the driver loaded"),
+    "gpu.sram_over_threshold": Term("flag", "SRAM errors are over NVIDIA's threshold"),
+    "gpu.pcie_narrow": Term("number", "width of a PCIe link that is too narrow"),
+    "gpu.pcie_slow": Term("number", "generation of a PCIe link that is too slow under load"),
+    "gpu.pcie_replays": Term("number", "PCIe replays, if they are too many"),
+    "gpu.nvlinks_down": Term("number", "NVLinks that are down, if some should be up"),
+    "gpu.fabric": Term(
+        "text",
+        "registration with the fabric",
+        choices=("not-started", "in-progress", "completed", "failed", "degraded"),
+    ),
+    "gpu.low_power_limit": Term("number", "power limit in watts, if it is low"),
+    "gpu.default_power_limit": Term("number", "default power limit in watts"),
+    "gpu.slow_at": Term("text", "what it does far more slowly than its siblings"),
     "gpu.watchdog": Term("flag", "kernels have a time limit", "run `gpudoctor check`"),
     "gpu.failing": Term("text", "GPU that reported a fault"),
     "gpu.busy": Term("text", "why the GPU was left alone"),
+    "gpu.compiling": Term("text", "what was still being compiled at the time limit"),
     "gpu.driver_kernel": Term("text", "framework-free kernel", choices=("passed", "failed", "skipped")),
 }
 FRAMEWORK = {

@@ -13,6 +13,7 @@ Severity = Literal["error", "warning", "info"]
 Confidence = Literal["reproduced", "observed", "likely", "possible"]
 Standing = Literal["verified", "confirmed", "suggested"]
 AreaStatus = Literal["ok", "problem", "warning", "untested", "note"]
+GpuState = Literal["ok", "problem", "warning", "degraded", "busy", "hidden", "untested"]
 ProgramCause = Literal[
     "shape-mismatch", "dtype-mismatch", "index-out-of-range", "device-mismatch", "fork-after-init", "unsupported-op"
 ]
@@ -30,6 +31,7 @@ Cause = Literal[
     "device-permission",
     "device-busy",
     "hardware-fault",
+    "gpu-degraded",
     "watchdog",
     "cpu-only-build",
     "arch-unsupported",
@@ -76,6 +78,9 @@ class Finding(Record):
     decide: str | None = Field(default=None, description="What would confirm or rule out a `possible` finding.")
     verify: str | None = Field(default=None, description="How to see that the remedy worked.")
     frameworks: list[str] = Field(default=[], description="Empty when it is not about particular frameworks.")
+    gpus: list[str] = Field(
+        default=[], description="The cards that it is about, by their names in the report's `gpus`."
+    )
     sources: list[str]
     symptoms: list["Finding"] = []
 
@@ -87,6 +92,7 @@ class Kernel(Record):
     status: KernelStatus
     step: str | None = None
     reason: str | None = None
+    variants: list[str] = Field(default=[], description="Which back ends ran, for a kernel that has several.")
 
 
 class Build(Record):
@@ -107,14 +113,39 @@ class Area(Record):
     text: str
 
 
+class Speed(Record):
+    name: str
+    value: float
+    unit: Literal["GB/s", "TFLOPS"]
+
+
+class GpuRow(Record):
+    """One card."""
+
+    name: str = Field(description="By nvidia-smi's numbering, or by its address if the driver does not list it.")
+    devices: list[str] = Field(description="What the kernels call it: gpu:N, several under MIG, none if it is hidden.")
+    address: str | None
+    model: str | None
+    memory_total_mib: int | None
+    memory_used_mib: int | None
+    held_by: list[str]
+    link: str | None
+    temperature: int | None
+    given: bool = Field(description="False for a card that this job was not given.")
+    state: GpuState
+    speeds: list[Speed]
+
+
 class Report(Record):
     schema_version: Literal[1] = 1
     tool_version: str
     verdict: Verdict
     summary: str = Field(description="The verdict in one sentence.")
     areas: list[Area] = []
+    gpus: list[GpuRow] = []
     findings: list[Finding]
     untested: list[str] = Field(default=[], description="What was not tested, and what would settle it.")
+    reservations: list[str] = Field(default=[], description="What is no error, and gives status 1 under --strict.")
     experiments: list[str] = Field(default=[], description="What the controls and trials showed.")
     kernels: list[Kernel]
     builds: list[Build]

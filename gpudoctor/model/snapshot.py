@@ -6,7 +6,7 @@ new one has a default.
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 SNAPSHOT_VERSION = 1
 
@@ -57,6 +57,10 @@ class PciDevice(Record):
     device_id: str | None = None
     kind: Literal["gpu", "nvswitch", "other"] = "gpu"
     driver: str | None = Field(default=None, description="The kernel driver bound to it.")
+    slot_width: int | None = Field(default=None, description="The lanes of the port that it is plugged into.")
+    node: Literal["opens", "fails", "closed"] | None = Field(
+        default=None, description="What came of opening it. Tried only for a card that NVML does not list."
+    )
 
 
 class DeviceNode(Record):
@@ -105,9 +109,45 @@ class Host(Record):
     nodes: list[DeviceNode] | None = None
     shared_memory_mib: int | None = None
     memory_available_mib: int | None = None
+    uptime_seconds: int | None = None
+    battery: bool | None = None
+    kernel_log_read: bool | None = None
     kernel_log: list[KernelLine] = Field(default=[], description="The NVIDIA driver's lines, where readable.")
     variables: dict[str, str | None] = Field(default={}, description="Null for one that is unset.")
     failure: Failure | None = None
+
+
+class Holder(Record):
+    """A compute process on a GPU."""
+
+    pid: int
+    program: str | None = None
+    memory_mib: int | None = None
+
+
+class RemappedRows(Record):
+    correctable: int
+    uncorrectable: int
+    pending: bool
+    failed: bool
+
+
+class SramErrors(Record):
+    """The counts are since the driver was last loaded. The threshold is for the card's whole life."""
+
+    corrected: int
+    uncorrected: int
+    over_threshold: bool | None = None
+
+
+class PcieLink(Record):
+    generation: int
+    width: int
+
+
+class Fabric(Record):
+    state: Literal["not-started", "in-progress", "completed", "failed"]
+    degraded: bool = False
 
 
 class NvmlGpu(Record):
@@ -126,6 +166,26 @@ class NvmlGpu(Record):
     ecc_uncorrected: int | None = Field(default=None, description="Since the driver was last loaded.")
     temperature: int | None = None
     slowdowns: list[str] | None = None
+    lasting_slowdowns: list[str] | None = Field(default=None, description="Those seen in every one of four readings.")
+    holders: list[Holder] = Field(default=[], description="The largest of its processes.")
+    utilization: int | None = Field(default=None, description="In per cent.")
+    performance_state: int | None = Field(default=None, description="From 0 at full clocks to 15; 32 is unknown.")
+    recovery_action: int | None = Field(default=None, description="What the driver asks for; 0 is nothing.")
+    remapped_rows: RemappedRows | None = None
+    retired_pages: int | None = None
+    retirement_pending: bool | None = None
+    sram: SramErrors | None = None
+    pcie: PcieLink | None = None
+    pcie_under_load: PcieLink | None = None
+    pcie_max_width: int | None = None
+    pcie_max_generation: int | None = Field(default=None, description="Of this card in this slot.")
+    pcie_replays: int | None = Field(default=None, description="Since the driver was last loaded.")
+    pcie_new_replays: int | None = Field(default=None, description="While it was watched, for under a second.")
+    c2c: bool | None = Field(default=None, description="It reaches its CPU by a link other than PCIe.")
+    nvlinks: list[bool] = Field(default=[], description="Whether each is up.")
+    fabric: Fabric | None = None
+    power_limit_w: int | None = None
+    power_default_w: int | None = None
     unavailable: dict[str, str] = Field(default={}, description="Each query that gave no answer, with the reason.")
     failure: Failure | None = None
 
@@ -147,6 +207,7 @@ class CudaDevice(Record):
     pci_address: str | None = None
     compute: str | None = None
     memory_total_mib: int | None = None
+    memory_free_mib: int | None = Field(default=None, description="As seen from inside the driver kernel's context.")
     integrated: bool | None = None
     watchdog: bool | None = None
     unavailable: dict[str, str] = {}
@@ -213,6 +274,10 @@ class KernelRun(Record):
     step: str | None = Field(default=None, description="The step that failed.")
     reason: str | None = Field(default=None, description="Why it failed or was skipped.")
     seconds: float | None = None
+    figures: dict[str, FiniteFloat] = Field(
+        default={}, description="Measured speeds: GB/s of copies, TFLOPS of matmul."
+    )
+    variants: list[str] = Field(default=[], description="Which back ends ran, for a kernel that has several.")
     failure: Failure | None = None
 
 

@@ -12,6 +12,7 @@ from markupsafe import Markup
 from gpudoctor.model.comparison import Comparison, Machine
 from gpudoctor.model.report import Report
 from gpudoctor.render.grid import kernel_grid
+from gpudoctor.render.hardware import hardware_tables
 from gpudoctor.render.oddities import listed, oddities, software_of, worded
 from gpudoctor.render.plain import one_line
 from gpudoctor.render.stack import stack_of
@@ -21,7 +22,10 @@ _MAX_COLUMNS = 24  # a loaded file may claim any number of areas
 
 
 def report_html(report: Report) -> str:
-    return _page("report.html", document=report, stack=stack_of(report), grid=kernel_grid(report.kernels))
+    tables = hardware_tables(report, verbose=True)
+    return _page(
+        "report.html", document=report, stack=stack_of(report), grid=kernel_grid(report.kernels), tables=tables
+    )
 
 
 def comparison_html(comparison: Comparison) -> str:

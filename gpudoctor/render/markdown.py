@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from gpudoctor.model.report import Finding, Report
 from gpudoctor.model.snapshot import Snapshot
 from gpudoctor.render.grid import kernel_grid
+from gpudoctor.render.hardware import hardware_tables
 from gpudoctor.render.stack import stack_of
 from gpudoctor.render.ticket import Ticket, code, command, prose, row, table_head
 
@@ -35,6 +36,9 @@ def report_markdown(report: Report) -> str:
     ticket.section(blocks, fold=f"{'Other findings' if first else 'Findings'} ({len(others)})")
     if not report.snapshot.advise:
         ticket.section(builds, fold="Builds that fit, best first")
+    for table in hardware_tables(report, verbose=True):
+        rows = [row(map(prose, cells)) for cells in table.rows]
+        ticket.section(rows, head=table_head(list(map(prose, table.heads))), fold=table.title, gap="\n")
     _kernels(ticket, report)
     ticket.section([f"- {prose(it)}" for it in report.untested], fold="Not tested", gap="\n")
     ticket.section(list(_environment(report.snapshot)), fold="Packages and variables", gap="\n")

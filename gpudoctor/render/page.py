@@ -26,6 +26,14 @@ class Page:
             lead = " " * len(label) if number else label if line else label.rstrip()
             self._lines.append([(" " * indent, ""), (lead, label_style), (line, style)])
 
+    def table(self, rows: list[list[str]], indent: int) -> None:
+        """The first row is the head. Only the last column wraps."""
+        widths = [max(len(one_line(cell)) for cell in column) for column in zip(*rows, strict=True)]
+        for number, (*cells, last) in enumerate(rows):
+            label = "".join(f"{one_line(cell):<{width}}  " for cell, width in zip(cells, widths, strict=False))
+            style = "" if number else "dim"
+            self.add(last, label=label, indent=indent, style=style, label_style=style)
+
     def command(self, text: str, indent: int) -> None:
         """On one line however long, so that it can be copied."""
         self._lines.append([(" " * indent, ""), (one_line(text), "bold cyan")])

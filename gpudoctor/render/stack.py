@@ -11,7 +11,7 @@ LinkStatus = Literal["ok", "broken", "suspect", "untested"]
 
 _FRAMEWORK, _CUDNN_KERNELS = "Framework", ("conv", "autotune")
 _LINKS_OF_CAUSES = {
-    "GPU": ("device-", "container-", "hardware-", "watchdog", "out-of-memory", "multi-gpu"),
+    "GPU": ("device-", "container-", "hardware-", "gpu-", "watchdog", "out-of-memory", "multi-gpu"),
     "Driver": ("driver-", "fabric-"),
     "CUDA": ("library-", "toolchain"),
     "cuDNN": ("autotune",),

@@ -3,6 +3,7 @@
 from typing import TextIO
 
 from gpudoctor.model.report import Finding, Remedy, Report
+from gpudoctor.render.hardware import hardware_tables
 from gpudoctor.render.page import Page
 
 VERDICT_STYLES = {"ok": "bold green", "problem": "bold red", "unknown": "bold yellow"}
@@ -29,6 +30,9 @@ def render_text(report: Report, verbose: bool, terminal: TextIO | None) -> str:
     for finding in in_full:
         _finding(page, finding, verbose)
     _others(page, report.findings[len(in_full) :])
+    for table in hardware_tables(report, verbose=verbose):
+        page.heading(table.title)
+        page.table([table.heads, *table.rows], 2)
     if report.snapshot.advise or verbose:
         _builds(page, report)
     if verbose or report.snapshot.repro:
@@ -117,6 +121,7 @@ def _kernels(page: Page, report: Report) -> None:
     for kernel in report.kernels:
         outcome = kernel.status + (f" at {kernel.step}" if kernel.step else "")
         outcome += f": {kernel.reason}" if kernel.reason else ""
+        outcome += f" ({', '.join(kernel.variants)})" if kernel.variants else ""
         groups.setdefault((kernel.framework, kernel.device, outcome), []).append(kernel.name)
     if groups:
         page.heading("Kernels")

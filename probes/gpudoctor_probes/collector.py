@@ -3,33 +3,34 @@
 import time
 from typing import Any, Callable, Dict, List
 
-from gpudoctor_probes.availability import DRIVER_CONTEXT_MIB, Gpu, gpus_of
+from gpudoctor_probes.availability import gpus_of
+from gpudoctor_probes.driver_examination import DriverExamination, record_of
 from gpudoctor_probes.examination import Examination
 from gpudoctor_probes.installs import KNOWN
-from gpudoctor_probes.kernels.catalogue import DRIVER_KERNEL
+from gpudoctor_probes.kernels.catalogue import DRIVER_KERNEL, SPEED_KERNEL
 from gpudoctor_probes.kernels.geometry import remarks_on
 from gpudoctor_probes.request import Request
-from gpudoctor_probes.session import Run, Session, Settings, has_failed, kernel_run, skipped_run
-from gpudoctor_probes.supervision.supervisor import Changes, Outcome, Supervisor, Worker
+from gpudoctor_probes.session import Run, Session, Settings, has_failed
+from gpudoctor_probes.supervision.supervisor import Supervisor
 from gpudoctor_probes.trials import try_remedies
 
 Record = Dict[str, Any]
 Progress = Callable[[str], None]
 
 CHECK_WORKSPACE_MIB = 256
-# The driver must compile our PTX, and leave no cache of it.
-_FRESH_JIT: Changes = {"CUDA_CACHE_DISABLE": "1", "CUDA_DISABLE_PTX_JIT": None}
+_MIB_FOR_AN_IMPORT = 4096  # several times what one takes, so that a small or crowded machine imports one at a time
 
 
 def collect(request: Request, supervisor: Supervisor, progress: Progress) -> Record:
     progress("Reading the machine")
-    host_worker, python_worker, nvml_worker = supervisor.start(), supervisor.start(), supervisor.start()
+    host_worker, python_worker = supervisor.start(), supervisor.start()
+    driver = DriverExamination(supervisor, progress)
     asked = [name for name in KNOWN if name in request.frameworks or not request.frameworks]
     controls = [name for name in KNOWN if name not in asked] if request.operation else []
     names = asked + controls
     host_worker.send("machine.host.probe_host", variables=request.variables)
     python_worker.send("packages.probe_environment", frameworks=names, sought=request.packages, foreign=request.foreign)
-    host, environment = _record(host_worker.outcome()), python_worker.outcome()
+    host, environment = record_of(host_worker.outcome()), python_worker.outcome()
     installs = environment.notes.get("frameworks", [])
     interpreter = dict(environment.notes.get("interpreter", {"path": ""}), failure=environment.failure)
 
@@ -39,28 +40,25 @@ def collect(request: Request, supervisor: Supervisor, progress: Progress) -> Rec
     pending = [install for install in installs if install["state"] == "found"] if runnable else []
     # A repro leaves the workspace alone, since its size may be the fault.
     settings = Settings(workspace_mib=None if request.operation else CHECK_WORKSPACE_MIB)
-    # The slowest step by far can overlap with the driver's, now that the host has been recorded untouched.
-    early = Session(supervisor, pending[0]["name"], settings) if pending and pending[0]["name"] in asked else None
+    # Imports are by far the slowest steps. They can overlap with the driver's and with each other, now that the host
+    # has been recorded untouched.
+    at_once = max(1, (host.get("memory_available_mib") or 0) // _MIB_FOR_AN_IMPORT)
+    early = {it["name"]: Session(supervisor, it["name"], settings) for it in pending[:at_once] if it["name"] in asked}
 
-    progress("Asking the driver")
-    cuda_worker = supervisor.start(_FRESH_JIT)
-    nvml = _probe_nvml(supervisor, nvml_worker, progress)
-    progress("Starting CUDA")
-    cuda = _record(cuda_worker.perform("machine.cuda_driver.probe_cuda"))
-    gpus = gpus_of(host, nvml, cuda)
-    kernels: List[Run] = []
-    if not request.quick and not invalid:
-        chosen = [gpu for gpu in gpus if request.wants(gpu.device)]
-        kernels += _run_driver_kernel(supervisor, cuda_worker, chosen, progress)
-    for worker in (host_worker, python_worker, cuda_worker):
+    driver.read_cards(host)
+    driver.start_cuda()
+    kernels = [] if request.quick or invalid else _run_driver(driver, host, request)
+    nvml, cuda = driver.nvml, driver.cuda
+    for worker in (host_worker, python_worker):
         worker.stop()
+    driver.close()
 
-    driver_hangs = (cuda["failure"] or {}).get("kind") == "timeout"
+    gpus, driver_hangs = gpus_of(host, nvml, cuda), (cuda["failure"] or {}).get("kind") == "timeout"
     examination = Examination(request, gpus, kernels, driver_hangs, progress)
     for install in pending:
         if install["name"] in controls and not any(map(has_failed, kernels)):
             break
-        session, early = early or Session(supervisor, install["name"], settings), None
+        session = early.get(install["name"]) or Session(supervisor, install["name"], settings)
         kernels = kernels + examination.examine(install, session)
         session.close()
 
@@ -84,31 +82,11 @@ def collect(request: Request, supervisor: Supervisor, progress: Progress) -> Rec
     return snapshot
 
 
-def _record(outcome: Outcome) -> Record:
-    return dict(outcome.notes, failure=outcome.failure)
-
-
-def _probe_nvml(supervisor: Supervisor, worker: Worker, progress: Progress) -> Record:
-    nvml = _record(worker.perform("machine.nvml.probe_driver"))
-    nvml["gpus"] = []
-    for index in range(nvml.pop("count", 0)):
-        progress(f"Asking the driver about GPU {index}")
-        worker = worker if worker.running else supervisor.start()
-        nvml["gpus"].append(dict(_record(worker.perform("machine.nvml.probe_gpu", index=index)), index=index))
-    worker.stop()
-    return nvml
-
-
-def _run_driver_kernel(supervisor: Supervisor, worker: Worker, gpus: List[Gpu], progress: Progress) -> List[Run]:
+def _run_driver(driver: DriverExamination, host: Record, request: Request) -> List[Run]:
     runs = []
-    for gpu in gpus:
-        refusal = gpu.refusal(DRIVER_CONTEXT_MIB)
-        if refusal:
-            runs.append(skipped_run(DRIVER_KERNEL, "driver", gpu.device, refusal))
-            continue
-        progress(f"Running the driver's kernel on {gpu.device}")
-        worker = worker if worker.running else supervisor.start(_FRESH_JIT)
-        outcome = worker.perform("machine.driver_kernel.probe_kernel", ordinal=int(gpu.device[4:]))
-        runs.append(kernel_run(DRIVER_KERNEL, "driver", gpu.device, outcome))
-    worker.stop()
+    for gpu in gpus_of(host, driver.nvml, driver.cuda):
+        if request.wants(gpu.device):
+            runs.append(driver.run_kernel(gpu))
+            if request.full or request.operation == SPEED_KERNEL:
+                runs.append(driver.time_copies(gpu, runs[-1]))
     return runs

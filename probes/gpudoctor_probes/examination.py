@@ -2,9 +2,9 @@
 
 from typing import Any, Callable, Dict, Iterator, List, Optional
 
-from gpudoctor_probes.availability import FRAMEWORK_CONTEXT_MIB, Gpu
+from gpudoctor_probes.availability import FRAMEWORK_CONTEXT_MIB, NO_PEERS_UNDER_MIG, Gpu, peers_of
 from gpudoctor_probes.installs import KNOWN
-from gpudoctor_probes.kernels.catalogue import OPERATIONS
+from gpudoctor_probes.kernels.catalogue import DRIVER_KERNEL, OPERATIONS, SPEED_KERNEL, SPEED_MIB
 from gpudoctor_probes.request import Request
 from gpudoctor_probes.session import Run, Session, has_failed, skipped_run
 from gpudoctor_probes.supervision.failures import Failure
@@ -26,7 +26,7 @@ class Examination:
     ) -> None:
         self.request = request
         self._gpus = {gpu.device: gpu for gpu in gpus}
-        self._driver_runs = {run["device"]: run for run in driver_runs}
+        self._driver_runs = {run["device"]: run for run in driver_runs if run["name"] == DRIVER_KERNEL}
         self._driver_hangs = driver_hangs
         self._progress = progress
 
@@ -54,7 +54,8 @@ class Examination:
             return self.request.case
         if device == "cpu":
             return {"peers": ["cpu"]}
-        return {"peers": [other for other in self._gpus if other != device and not self._refusal(kernel, other)]}
+        peers = peers_of(device, list(self._gpus.values()))
+        return {"peers": [other for other in peers if not self._refusal(kernel, other)]}
 
     def in_use(self, device: str) -> Optional[str]:
         """The reason to keep anything disruptive off this device, if there is one."""
@@ -120,6 +121,13 @@ class Examination:
             return "the driver's own kernel hangs on it"
         if driver_run.get("status") == "skipped" and not driver_run.get("failure"):
             return str(driver_run["reason"])
+        if driver_run.get("step") == "context":
+            return "the driver could not open a context on it"
+        gpu = self._gpus[device]
+        if kernel == SPEED_KERNEL:
+            return gpu.refusal_to_time() or gpu.refusal(FRAMEWORK_CONTEXT_MIB, SPEED_MIB)
+        if kernel == "peer" and gpu.mig:
+            return NO_PEERS_UNDER_MIG
         extra = self.request.case.get("mebibytes", 256) + 64 if kernel == "memory" else 0
-        refusal = self._gpus[device].refusal(FRAMEWORK_CONTEXT_MIB, extra)
+        refusal = gpu.refusal(FRAMEWORK_CONTEXT_MIB, extra)
         return refusal or (self.in_use(device) if OPERATIONS[kernel].disturbs else None)

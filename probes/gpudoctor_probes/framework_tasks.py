@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import sys
 import time
 import warnings
 from typing import Any, Dict, List, Optional
@@ -28,11 +29,13 @@ def import_framework(journal: Journal, name: str, scratch: str) -> None:
 
 def _leave_no_trace(scratch: str) -> None:
     """Frameworks create folders under the home on import. Python has found the user's own packages by now."""
-    compiled_kernels = os.path.expanduser("~/.nv/ComputeCache")
-    if os.path.isdir(compiled_kernels):  # without it, a build that has only PTX for this GPU compiles for minutes
-        os.environ.setdefault("CUDA_CACHE_PATH", compiled_kernels)
+    # The driver keeps its usual cache, or a build that has only PTX for this GPU would compile anew in every check.
+    if sys.platform == "linux":
+        os.environ.setdefault("CUDA_CACHE_PATH", os.path.expanduser("~/.nv/ComputeCache"))
     for variable in ("HOME", "USERPROFILE", "TMPDIR", "XDG_CACHE_HOME"):
         os.environ[variable] = scratch
+    for variable in ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):  # empty, so that the compilers really run
+        os.environ[variable] = os.path.join(scratch, f"{variable}-{os.getpid()}")
 
 
 def describe_build(journal: Journal, name: str) -> None:
@@ -83,8 +86,8 @@ def run_kernel(
     try:
         ops = _adapter(name).Adapter(device, off, workspace)
         started = time.perf_counter()
-        run(ops, journal.step, **case)
-        journal.note(seconds=round(time.perf_counter() - started, 4))
+        further = run(ops, journal.step, **case) or {}
+        journal.note(seconds=round(time.perf_counter() - started, 4), **further)
         journal.step("release")
         ops.release()
     finally:

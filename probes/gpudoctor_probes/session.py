@@ -9,6 +9,7 @@ from gpudoctor_probes.supervision.supervisor import Changes, Outcome, Supervisor
 
 Run = Dict[str, Any]  # a snapshot's KernelRun
 
+_OF_A_RUN = ("seconds", "figures", "variants")  # of all that a task notes
 _STATUSES = {"crash": "crashed", "timeout": "timeout", "internal": "skipped"}
 _WORKSPACE_VARIABLES = ("CUDNN_CONV_WSCAP_DBG", "FLAGS_conv_workspace_size_limit", "TF_CUDNN_WORKSPACE_LIMIT_IN_MB")
 # These would take most of a GPU's memory on first use.
@@ -43,7 +44,7 @@ def kernel_run(kernel: str, framework: str, device: str, outcome: Outcome) -> Ru
         return dict(run, status=status, step=failure["step"], reason=reason, failure=failure)
     if outcome.skipped:
         return dict(run, status="skipped", reason=outcome.skipped)
-    return dict(run, status="passed", seconds=outcome.notes.get("seconds"))
+    return dict(run, status="passed", **{name: outcome.notes[name] for name in _OF_A_RUN if name in outcome.notes})
 
 
 def _gist(message: str) -> str:
@@ -132,5 +133,5 @@ class Session:
     def _keep(self, outcome: Outcome) -> None:
         libraries = sorted({*self.notes.get("libraries", ()), *outcome.notes.get("libraries", ())})
         self.notes.update(outcome.notes, libraries=libraries)
-        self.notes.pop("seconds", None)
-        self.notes.pop("aid", None)
+        for name in (*_OF_A_RUN, "aid"):
+            self.notes.pop(name, None)

@@ -44,7 +44,7 @@ def changes_for(kernel: str, framework: str) -> List[str]:
         names.append("workspace-limit")
     if kernel in (*_CONVOLUTIONS, "matmul", "rnn"):
         names.append("tf32-off")
-    if kernel in (*_CONVOLUTIONS, "batch-norm", "rnn") and framework in ("torch", "paddle", "mxnet"):
+    if kernel in (*_CONVOLUTIONS, "batch-norm", "rnn", "attention") and framework in ("torch", "paddle", "mxnet"):
         names.append("cudnn-off")
     return names
 

@@ -48,7 +48,7 @@ FAULTS = {
     "only-gpu-lost": ({"lost": 1}, "hardware-fault"),
     "handle-lost": ({"gpus": 2, "gpu0": {"nvmlDeviceGetHandleByIndex": 15}}, "hardware-fault"),
     "handle-unknown": ({"gpus": 2, "gpu0": {"nvmlDeviceGetHandleByIndex": 999}}, "hardware-fault"),
-    "ecc": ({"ecc_errors": 3}, "hardware-fault"),
+    "refuses-context": ({"cuDevicePrimaryCtxRetain": 46}, "driver-state"),
     "wrong-values": ({"flips_bit": 1}, "hardware-fault"),
     "launch-ecc": ({"cuCtxSynchronize": 214}, "hardware-fault"),
     "launch-fails": ({"cuCtxSynchronize": 719}, "driver-state"),
@@ -110,7 +110,7 @@ def test_a_busy_gpu_is_left_alone_although_cuda_numbers_it_differently(check, tm
     assert result.first["title"].startswith("GPU 0 (gpu:1 to CUDA)")
 
 
-@pytest.mark.parametrize("busy", [{"free_mib": 200}, {"cuDevicePrimaryCtxRetain": 46}])
+@pytest.mark.parametrize("busy", [{"free_mib": 200}, {"cuDevicePrimaryCtxRetain": 46, "processes": 1}])
 def test_skipped_is_not_passed(check, busy):
     result = check(**busy)
     assert (result.status, result.report["verdict"]) == (3, "unknown")

@@ -87,7 +87,8 @@ def test_gpu_branches_pass_with_one_import(on_gpus, framework, tmp_path):
     for device in ("cpu", "gpu:0", "gpu:1"):
         kernels = result.kernels(framework, device)
         skipped = {name for name, kernel in kernels.items() if kernel["status"] == "skipped" and kernel["reason"]}
-        assert len(kernels) == 13 and skipped <= {"half", "fft"}
+        lacking = set() if framework == "torch" else {"half", "fft", "attention", "compile"}
+        assert len(kernels) == 16 and skipped - lacking == ({"compile"} if device != "cpu" and not lacking else set())
         assert {kernels[name]["status"] for name in kernels.keys() - skipped} == {"passed"}
     assert (tmp_path / "imports").read_text() == f"{framework}\n"
 

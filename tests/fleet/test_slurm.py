@@ -2,16 +2,18 @@
 
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from tests.fleet.island import HOST, island
-from tests.lab.doctor import COMMAND
+from tests.lab.doctor import COMMAND, REPOSITORY
 
 pytestmark = [pytest.mark.heavy, pytest.mark.xdist_group("clusters")]
 
@@ -21,7 +23,7 @@ NODES = {
     "cedar": {"driver": "550.54.15", "level": 12040},
     "damson": {"cuInit": "hang"},
     "elder": {},  # drained
-    "fir": {"gpu1": {"ecc_errors": 3}},
+    "fir": {"gpu1": {"recovery": 1}},
 }
 CONFIGURATION = """
 ClusterName=island
@@ -33,6 +35,7 @@ SlurmdSpoolDir={folder}/spool-%n
 SlurmctldPidFile={folder}/controller.pid
 SlurmdPidFile={folder}/%n.pid
 TaskProlog={folder}/prolog
+Prolog={folder}/node-prolog
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
@@ -44,6 +47,13 @@ GresTypes=gpu
 KillWait=2
 MessageTimeout=5
 PartitionName=gpu Nodes=ALL Default=YES State=UP
+"""
+# It runs a script that a test has left for it, with the node's simulated driver.
+NODE_PROLOG = r"""#!/bin/sh
+PATH=/usr/bin:/bin
+[ -f {folder}/manual ] || exit 0
+eval "$({folder}/prolog | sed "s/=\(.*\)/='\1'/")"
+exec sh {folder}/manual
 """
 
 
@@ -78,6 +88,8 @@ def _configure(place):
     (folder / "gres.conf").write_text("\n".join(devices) + "\n")
     (folder / "prolog").write_text("\n".join([*prolog, "esac\n"]))
     (folder / "prolog").chmod(0o755)
+    (folder / "node-prolog").write_text(NODE_PROLOG.format(folder=folder))
+    (folder / "node-prolog").chmod(0o755)
     (folder / "key").write_bytes(os.urandom(128))
     (folder / "key").chmod(0o600)
     place.variables["SLURM_CONF"] = folder / "slurm.conf"
@@ -127,6 +139,35 @@ def test_in_an_allocation_only_the_granted_gpu_is_examined(fleet, tmp_path):
     report = json.loads((tmp_path / "nodes" / "fir.json").read_text())
     assert [kernel["device"] for kernel in report["kernels"]] == ["gpu:0"]
     assert [card["index"] for card in report["snapshot"]["nvml"]["gpus"]] == [0]
+
+
+@pytest.mark.parametrize("shape", [("--ntasks=2", "--gpus-per-task=1"), ("--gpus=2", "--ntasks-per-gpu=1")])
+def test_a_jobs_limits_for_each_task_do_not_narrow_the_check(fleet, tmp_path, shape):
+    result = fleet("--json", "--no-redact", within=("salloc", "--nodelist=alder", "-N1", *shape))
+    report = json.loads((tmp_path / "nodes" / "alder.json").read_text())
+    assert [kernel["device"] for kernel in report["kernels"]] == ["gpu:0", "gpu:1"], result.err
+
+
+def test_nor_where_its_nodes_have_different_shares(fleet, tmp_path):
+    fleet("--json", within=("salloc", "--nodelist=alder,birch", "-N2", "--ntasks=3", "--gpus-per-task=1"))
+    reports = [json.loads(path.read_text()) for path in (tmp_path / "nodes").glob("*.json")]
+    assert sorted(len(report["kernels"]) for report in reports) == [1, 2]
+
+
+def test_the_manuals_prolog_drains_a_sick_node_and_no_other(slurm, tmp_path):
+    script = re.search(r"```sh\n(#!/bin/sh.*?)```", (REPOSITORY / "docs/health.md").read_text(), re.DOTALL)[1]
+    manual = slurm.folder / "manual"
+    manual.write_text(script.replace("/opt/gpudoctor", sys.prefix).replace("/var/log/gpudoctor", str(tmp_path)))
+    try:
+        jobs = [("alder", "--gres=gpu:2"), ("fir", "--gres=none"), ("fir", "--gres=gpu:2")]
+        ran = [slurm.run("srun", f"--nodelist={node}", gres, "true").status == 0 for node, gres in jobs]
+        assert ran == [True, True, False] and slurm.run("sinfo", "-hn", "fir", "-o", "%T").out.startswith("drain")
+        (kept,) = tmp_path.glob("*.json")
+        assert json.loads(kept.read_text())["findings"][0]["title"] == "GPU 1 needs a reset"
+    finally:
+        manual.unlink()
+        slurm.run("scontrol", "update", "nodename=fir", "state=resume")
+        _wait_until_free(slurm)
 
 
 def test_an_allocation_without_gpus_touches_none(fleet, tmp_path):

@@ -10,7 +10,8 @@ from tests.lab.doctor import doctor
 
 pytestmark = pytest.mark.heavy
 
-SKIPPED = {"tensorflow": set(), "jax": set(), "onnxruntime": {"memory", "peer"}}
+TORCHS = {"attention", "compile"}
+SKIPPED = {"tensorflow": TORCHS, "jax": TORCHS, "onnxruntime": {*TORCHS, "speed", "memory", "peer"}}
 WANTED = {
     "tensorflow": ("uninstall -y tensorflow-cpu", "tensorflow[and-cuda]==2.22.0"),
     "jax": ("jax[cuda13]==0.10.2",),

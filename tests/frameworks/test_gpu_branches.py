@@ -26,7 +26,8 @@ def test_a_healthy_machine_is_ok_and_a_busy_gpu_is_never_shown_to_it(check, tmp_
     busy = {"mode": "exclusive", "processes": 1}
     result = check(downloads.get(RECIPES[name]), "--full", env=env, pretend={"log": log}, gpus=3, gpu1=busy)
     assert (result.status, result.causes("error", "warning")) == (0, ["device-busy"])
-    lacking = {"memory", "peer"} if name == "onnxruntime" else set()
+    # The driver is hidden from the framework's process, so the device's clock cannot be read there.
+    lacking = {"attention", "compile", "speed", *(("memory", "peer") if name == "onnxruntime" else ())}
     wanted = {kernel: "skipped" if kernel in lacking else "passed" for kernel in OPERATIONS}
     assert result.statuses(name, "gpu:0") == result.statuses(name, "gpu:2") == wanted
     assert set(result.statuses(name, "gpu:1").values()) == {"skipped"}

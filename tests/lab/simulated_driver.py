@@ -18,9 +18,9 @@ def include_folder():
     return downloads.get("nvidia-headers") / "nvidia" / "cu13" / "include"
 
 
-def _built(names, compiler, linking):
+def _built(names, compiler, linking, variant=""):
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(SOURCES.iterdir()))).hexdigest()[:12]
-    folder, headers = downloads.CACHE / f"simulated-driver-{compiler}-{digest}", include_folder()
+    folder, headers = downloads.CACHE / f"simulated-driver-{compiler}{variant}-{digest}", include_folder()
     with FileLock(downloads.CACHE / "simulated-driver.lock"):
         folder.mkdir(exist_ok=True)
         for source, name in zip(("nvml.c", "cuda.c"), names, strict=True):
@@ -31,9 +31,11 @@ def _built(names, compiler, linking):
 
 
 @cache
-def library_folder(compiler="cc"):
+def library_folder(compiler="cc", *, old=False):
+    """An `old` driver lacks the newer functions altogether."""
     names = ("libnvidia-ml.so.1", "libcuda.so.1")
-    return _built(names, compiler, lambda name: ("-fPIC", f"-Wl,-Bsymbolic,-soname,{name}", "-ldl"))
+    defines = ["-DOLD_DRIVER"] * old
+    return _built(names, compiler, lambda name: ("-fPIC", f"-Wl,-Bsymbolic,-soname,{name}", "-ldl", *defines), *defines)
 
 
 @cache
@@ -50,6 +52,6 @@ def scenario(**settings):
     return "".join(f"{key}={value};" for key, value in flat.items())
 
 
-def variables(**settings):
+def variables(*, old=False, **settings):
     """The environment that makes a process use it. With no settings it is one healthy RTX 4090."""
-    return {"LD_LIBRARY_PATH": str(library_folder()), "SIM_DRIVER": scenario(**settings)}
+    return {"LD_LIBRARY_PATH": str(library_folder(old=old)), "SIM_DRIVER": scenario(**settings)}

@@ -4,6 +4,7 @@ import json
 from typing import NamedTuple
 
 KERNEL = "6.8.0-45-generic"
+UPTIME = 30 * 86400
 BRIDGE, NVIDIA_GPU, AMD_GPU = ("0x8086", "0x060000"), ("0x10de", "0x030000"), ("0x1002", "0x030000")
 PROPRIETARY = "NVRM version: NVIDIA UNIX x86_64 Kernel Module  {}  Tue May 14 2025\nGCC version:  gcc version 13.2.0\n"
 
@@ -35,6 +36,29 @@ def machine(root, *, pci=(NVIDIA_GPU,), module="580.65.06", container=False, ker
     if container:
         tree["/.dockerenv"] = ""
     return write_tree(root, tree | (files or {}))
+
+
+def address_of(gpu):
+    """Where the simulated driver has it."""
+    return f"0000:{0x10 + gpu:02x}:00.0"
+
+
+def node(root, gpus, *, log=None, slots=None, nvswitch=False, files=None, **options):
+    """A machine whose bus agrees with the simulated driver. `log` holds the kernel's lines, each after its age."""
+    tree = {}
+    for gpu in range(gpus):
+        card = f"/sys/bus/pci/ports/{gpu}/{address_of(gpu)}"
+        tree |= {f"{card}/vendor": NVIDIA_GPU[0], f"{card}/class": "0x030200", f"{card}/device": "0x2330"}
+        tree |= {f"/sys/bus/pci/ports/{gpu}/max_link_width": f"{slots[gpu]}\n"} if slots else {}
+    if log is not None:
+        records = (f"4,{at},{(UPTIME - age) * 10**6},-;{text}\n" for at, (age, text) in enumerate(log))
+        tree["/dev/kmsg"] = "6,0,0,-;Linux version 6.8.0\n" + "".join(records)
+    machine(root, pci=[("0x10de", "0x068000")] * nvswitch, files=tree | (files or {}), **options)
+    for gpu in range(gpus):
+        card = root / f"sys/bus/pci/ports/{gpu}/{address_of(gpu)}"
+        (card / "driver").symlink_to("../../../drivers/nvidia")
+        (root / "sys/bus/pci/devices" / card.name).symlink_to(card)
+    return root
 
 
 def without_gpu(root, **options):

@@ -67,6 +67,14 @@ def test_a_healthy_machine(windows):
     assert (snapshot["host"]["distribution"], snapshot["nvml"]["driver"]) == ("Windows 10", "580.65.06")
 
 
+@pytest.mark.parametrize(("jobs", "timed"), [(0, "passed"), (1, "skipped")])
+def test_programs_that_draw_windows_are_nobodys_job(windows, jobs, timed):
+    env = windows.activated(windows.own)
+    result = windows.doctor("check", "--json", "--full", env=env, desktop_programs=9, processes=jobs)
+    assert result.report["snapshot"]["nvml"]["gpus"][0]["processes"] == jobs
+    assert (result.status, result.statuses("driver", "gpu:0")["speed"]) == (0, timed)
+
+
 def test_a_virtualenv_whose_python_is_only_a_launcher(windows, site):
     assert windows.run(windows.own / "python.exe", "-m", "venv", "--without-pip", site).status == 0
     result = windows.doctor("check", "--json", "--python", site, env=windows.activated(windows.own))

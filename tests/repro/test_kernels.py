@@ -12,10 +12,12 @@ from gpudoctor.model.snapshot import Framework, Repro, Snapshot
 from gpudoctor_probes.installs import KNOWN
 from gpudoctor_probes.kernels.catalogue import OPERATIONS
 from gpudoctor_probes.kernels.checking import expect
+from gpudoctor_probes.kernels.convolution import tolerance_for
 from gpudoctor_probes.kernels.geometry import remarks_on
 from gpudoctor_probes.supervision.failures import WrongValues
 from tests.lab import downloads
 from tests.lab.doctor import REPOSITORY, environment
+from tests.repro import transforms
 
 RUN_CASES = """
 import json, sys
@@ -72,3 +74,19 @@ def test_every_script_defines_each_name_that_it_uses(tmp_path):
             (tmp_path / f"{name}_{operation}.py").write_text(script_for(snapshot))
     done = subprocess.run([sys.executable, "-m", "pyflakes", tmp_path], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "") and len(adapters) >= 3
+
+
+@pytest.mark.parametrize("depth", [3, 256, 2048])
+@pytest.mark.parametrize(("taps", "outputs"), [(3, 2), (3, 4), (5, 2), (5, 4)])
+@pytest.mark.parametrize(("dtype", "stored"), [("float32", float), ("float16", transforms.to_eleven_bits)])
+def test_winograds_rounding_uses_a_third_of_the_tolerance_at_most(depth, taps, outputs, dtype, stored):
+    wanted = [it for channel in range(4) for it in transforms.plain_tile(depth, channel, taps, outputs)]
+    got = [it for channel in range(4) for it in transforms.winograd_tile(depth, channel, taps, outputs, stored)]
+    assert got == pytest.approx(wanted, abs=tolerance_for(wanted, depth * taps**2, dtype) / 3)
+
+
+def test_the_built_in_cases_survive_sums_in_fp16_and_still_show_an_error_of_one():
+    assert transforms.plain_tile(128, 1, 3, 4, transforms.to_half) == transforms.plain_tile(128, 1, 3, 4)
+    assert (
+        tolerance_for([it for channel in range(4) for it in transforms.plain_tile(3, channel, 3, 4)], 27, "float32") < 1
+    )

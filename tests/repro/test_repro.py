@@ -64,7 +64,8 @@ def test_old_builds_pass_on_the_cpu(build, plain_host, tmp_path):
     options = {"env": {"LD_PRELOAD": tmp_path / "shim.so"}, "tree": plain_host}
     assert doctor("repro", "topk", "--device", "cpu", "--python", downloads.get(build), **options).status == 0
     kernels = doctor("check", "--full", "--json", "--python", downloads.get(build), **options).report["kernels"]
-    assert {it["name"]: it["status"] for it in kernels if it["status"] != "passed"} == {"half": "skipped"}
+    lacking = dict.fromkeys(("half", "attention", "compile"), "skipped")
+    assert {it["name"]: it["status"] for it in kernels if it["status"] != "passed"} == lacking
 
 
 @pytest.mark.parametrize(

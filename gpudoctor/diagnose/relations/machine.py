@@ -65,10 +65,10 @@ def gpus_hidden(subject: Subject) -> Fact | None:
         return None
     if selection == ABSENT:
         return Fact(False)
+    if snapshot.cuda and snapshot.cuda.devices:  # the driver's word comes first: on Windows an empty one hides nothing
+        return Fact(False)
     if selects_nothing(selection):
         return subject.conclude(True, "env.CUDA_VISIBLE_DEVICES")
-    if snapshot.cuda and snapshot.cuda.devices:
-        return Fact(False)
     if not snapshot.nvml or not snapshot.nvml.gpus:
         return None
     cards = snapshot.nvml.gpus
@@ -87,7 +87,7 @@ def gpus_missing(subject: Subject) -> Fact | None:
 
 
 def failing_gpu(subject: Subject) -> Fact | None:
-    """A line of the kernel log is heard on every GPU, so it alone must not put the blame on this one."""
+    """A message that names no card is heard on every GPU, so it alone must not put the blame on this one."""
     own = any(message.device for message in subject.messages)
     return subject.conclude(subject.text("gpu.label") if own else None)
 
@@ -113,6 +113,11 @@ def dll_off_path(subject: Subject) -> Fact | None:
     printed = " ".join(message.text for message in subject.messages).lower()
     named = [name for name in python.dlls_off_path if name.lower() in printed] if python else []
     return subject.conclude(named[0] if named else "none", "python.activated")
+
+
+def python_series(subject: Subject) -> Fact | None:
+    version = subject.version("python")
+    return subject.conclude("{}.{}".format(*version.parts) if version and version.parts[1:] else None, "python")
 
 
 def slurm_gpus(subject: Subject) -> Fact | None:
@@ -176,5 +181,6 @@ RELATIONS: dict[str, Relation] = {
     "jetson.jetpack": jetpack,
     "other_gpus.used": other_gpus_used,
     "python.dll_off_path": dll_off_path,
+    "python.series": python_series,
     "slurm.gpus": slurm_gpus,
 }

@@ -5,13 +5,28 @@ from functools import cache
 
 from gpudoctor.matrix.tables.files import read_table
 
+RECOVERY_CHANGED, _REMAPPING_FAILED = 154, 64
+
 
 @dataclass(frozen=True)
 class Xid:
     code: int
     name: str
-    group: str  # application, cleanup, watch, contained, hardware, nvlink, bus, firmware or information
+    group: str  # as the table names them
     action: str
+
+    @property
+    def needs_action(self) -> bool:
+        return self.group not in ("application", "cleanup", "engine", "harmless", "information")
+
+    @property
+    def ends_with_reset(self) -> bool:
+        """Whether a reset is all that NVIDIA asks for."""
+        return self.group == "reset" or self.counts_as_ecc
+
+    @property
+    def counts_as_ecc(self) -> bool:
+        return self.group == "hardware" and self.code != _REMAPPING_FAILED
 
 
 @cache

@@ -158,6 +158,9 @@ class Adapter(Ops):
     def synchronize(self) -> None:
         """A session returns when the device has finished."""
 
+    def keeps_tensors(self) -> bool:
+        return False
+
     def supports(self, dtype: str) -> bool:
         return dtype == "float16"
 

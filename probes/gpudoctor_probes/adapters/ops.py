@@ -1,6 +1,6 @@
 """The primitives that kernels are written in. One that an adapter does not define is skipped as lacking."""
 
-from typing import Any, List, Optional, Sequence, Tuple
+from typing import Any, Callable, List, Optional, Sequence, Tuple
 
 from gpudoctor_probes.kernels.geometry import Padding
 from gpudoctor_probes.supervision.failures import Unsupported
@@ -30,6 +30,10 @@ class Ops:
 
     def release(self) -> None:
         """Give the framework's cached memory back to the device."""
+
+    def keeps_tensors(self) -> bool:
+        """Whether a tensor stays on the device between operations."""
+        return True
 
     def supports(self, dtype: str) -> bool:
         """Whether the device has matrix products and convolutions in fp16 or bf16."""
@@ -81,6 +85,16 @@ class Ops:
 
     def masked_select(self, x: Tensor, mask: Tensor) -> Tensor:
         raise Unsupported("this framework has no selection by mask")
+
+    def attention_back_ends(self) -> List[str]:
+        raise Unsupported("only torch's attention is tested")
+
+    def attention(self, query: Tensor, key: Tensor, value: Tensor, back_end: str) -> Optional[Tuple[Tensor, Tensor]]:
+        """The causal output, and the gradient of its sum by `value`. None if that back end does not serve here."""
+        raise Unsupported("only torch's attention is tested")
+
+    def compile(self, function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+        raise Unsupported("only torch's compiler is tested")
 
     def count_different(self, rows: Tensor, row: Tensor) -> int:
         return int(self.values((rows != row).sum())[0])

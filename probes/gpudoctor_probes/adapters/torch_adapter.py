@@ -1,5 +1,9 @@
 """torch, from 1.0 on."""
 
+import importlib.util
+import os
+import shutil
+import sys
 from typing import Any, Callable, Dict, List, Optional, Sequence, Tuple
 
 import torch
@@ -26,6 +30,15 @@ BUILD_FACTS: Dict[str, Callable[[], Any]] = {
     "nccl": _of_cuda_build(lambda: dotted(torch.cuda.nccl.version())),
     # Unlike cuda.get_arch_list(), this answers without a GPU.
     "architectures": _of_cuda_build(lambda: torch._C._cuda_getArchFlags().split()),
+}
+
+
+# As `SDPBackend` names them, and as the switches before torch 2.3 did.
+ATTENTION_BACK_ENDS = {
+    "math": ("MATH", "enable_math"),
+    "flash": ("FLASH_ATTENTION", "enable_flash"),
+    "efficient": ("EFFICIENT_ATTENTION", "enable_mem_efficient"),
+    "cudnn": ("CUDNN_ATTENTION", None),
 }
 
 
@@ -127,6 +140,66 @@ class Adapter(Ops):
 
     def masked_select(self, x: Tensor, mask: Tensor) -> Tensor:
         return torch.masked_select(x, mask)
+
+    def attention_back_ends(self) -> List[str]:
+        if release_of_torch() < (2, 0):
+            raise Unsupported("scaled_dot_product_attention came with torch 2.0")
+        # Before 2.5 cuDNN's back end was off unless a variable asked for it.
+        with_cudnn = release_of_torch() >= (2, 5) and "cudnn" not in self.off
+        on_gpu = ["flash", "efficient", *["cudnn"] * with_cudnn]
+        return ["math", *(on_gpu if self.device != "cpu" else ["flash"] * (release_of_torch() >= (2, 3)))]
+
+    def attention(self, query: Tensor, key: Tensor, value: Tensor, back_end: str) -> Optional[Tuple[Tensor, Tensor]]:
+        name, switch = ATTENTION_BACK_ENDS[back_end]
+        if release_of_torch() >= (2, 3):
+            module = importlib.import_module("torch.nn.attention")
+            only = module.sdpa_kernel(getattr(module.SDPBackend, name))
+        else:
+            only = torch.backends.cuda.sdp_kernel(**{it: it == switch for _, it in ATTENTION_BACK_ENDS.values() if it})
+        query, key, value = (it.clone().requires_grad_() for it in (query, key, value))
+        try:
+            with only:
+                output = torch.nn.functional.scaled_dot_product_attention(query, key, value, is_causal=True)
+        except RuntimeError as error:
+            if "No available kernel" in str(error) or "No viable backend" in str(error):  # torch's own refusal
+                return None
+            raise
+        output.backward(torch.ones_like(output))
+        return output, value.grad
+
+    def compile(self, function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+        obstacle = self.obstacle_to_compiling()
+        if obstacle:
+            raise Unsupported(obstacle)
+        os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # one function needs no pool of processes
+        dynamo = importlib.import_module("torch._dynamo")
+        if not getattr(dynamo, "is_dynamo_supported", lambda: True)():
+            raise Unsupported("torch.compile of this release does not support this Python or this system")
+        dynamo.reset()
+        dynamo.config.suppress_errors = False  # or a failure would fall back to plain torch, and pass
+        counts = dynamo.utils.counters["stats"]
+
+        def checked(*arguments: Tensor) -> Tensor:
+            before = counts["unique_graphs"]
+            result = torch.compile(function)(*arguments)
+            if counts["unique_graphs"] == before:
+                raise Unsupported("torch.compile is turned off here, so nothing was compiled")
+            return result
+
+        return checked
+
+    def obstacle_to_compiling(self) -> Optional[str]:
+        """What the build or the machine never had. A Triton that cannot work is a failure, and is not listed here."""
+        if release_of_torch() < (2, 0):
+            return "torch.compile came with torch 2.0"
+        if self.device == "cpu":
+            compiler = os.environ.get("CXX") or {"win32": "cl", "darwin": "clang++"}.get(sys.platform, "g++")
+            return (
+                None if shutil.which(compiler) else "on the CPU torch.compile needs a C++ compiler, and none is found"
+            )
+        if torch.cuda.get_device_capability()[0] < 7:
+            return "Triton needs compute capability 7.0 or higher"
+        return None if importlib.util.find_spec("triton") else "Triton is not installed"
 
     def move(self, x: Tensor, device: str) -> Tensor:
         return (x.cpu() if "peer" in self.off else x).to(device.replace("gpu", "cuda"), copy=True)

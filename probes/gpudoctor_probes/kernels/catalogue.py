@@ -3,6 +3,7 @@
 from typing import NamedTuple, Tuple
 
 DRIVER_KERNEL = "ptx"
+SPEED_KERNEL, SPEED_MIB = "speed", 640  # which the driver runs too; the memory that it takes
 
 
 class Operation(NamedTuple):
@@ -27,6 +28,9 @@ OPERATIONS = {
     "half": Operation("layers.half", "matrix product and convolution in fp16 and bf16"),
     "fft": Operation("arithmetic.fft", "fast Fourier transform"),
     "masked-select": Operation("indexing.masked_select", "selection by a boolean mask"),
+    "attention": Operation("attention.attention", "scaled dot-product attention, through each of torch's back ends"),
+    "compile": Operation("compiling.compiled", "a small function through torch.compile and Triton"),
+    SPEED_KERNEL: Operation("speed.speed", "time copies and a matrix product on an idle GPU"),
     "memory": Operation("transfers.memory", "write GPU memory and read it back", False, ("mebibytes",), True),
     "peer": Operation("transfers.peer", "copy and all-reduce between GPUs", False, (), True),
 }

@@ -8,8 +8,9 @@ from gpudoctor_probes.kernels.checking import Step, expect
 from gpudoctor_probes.kernels.geometry import Padding, per_axis, windows
 
 PERIOD = 4  # along every axis
-# cuDNN may convolve through Winograd's or Fourier's transform, which rounds even small integers.
-ROUNDING = {"float64": 1e-6, "float32": 0.005, "float16": 0.02, "bfloat16": 0.05}
+# cuDNN may convolve through Winograd's or Fourier's transform, which rounds even small integers. With periodic
+# inputs the errors add up in phase, to about 0.5% of the largest result under TF32 and fp16, whatever its size.
+ROUNDING = {"float64": 1e-6, "float32": 0.015, "float16": 0.02, "bfloat16": 0.05}
 FLOAT16_LIMIT = 60000  # a sum near 65504 may round to infinity
 
 
@@ -19,6 +20,10 @@ def pixel(channel: int, row: int, column: int) -> int:
 
 def weight(output: int, channel: int, row: int, column: int) -> int:
     return (output % PERIOD * 2 + channel % PERIOD + row * row + column * (output % PERIOD + 1)) % 4 - 1
+
+
+def tolerance_for(wanted: Sequence[float], terms: int, dtype: str) -> float:
+    return float(0.25 + ROUNDING[dtype] * max(max(map(abs, wanted)), terms**0.5))
 
 
 def conv(
@@ -43,9 +48,9 @@ def conv(
         return whole[: sizes[0], : sizes[1], : sizes[2], : sizes[3]]
 
     def check(result: Any, wanted: List[int], terms: int) -> None:
-        got, largest = ops.values(result), max(max(wanted), -min(wanted))
-        if dtype != "float16" or largest < FLOAT16_LIMIT:
-            expect(got, wanted, 0.25 + ROUNDING[dtype] * max(largest, terms**0.5))
+        got = ops.values(result)
+        if dtype != "float16" or max(map(abs, wanted)) < FLOAT16_LIMIT:
+            expect(got, wanted, tolerance_for(wanted, terms, dtype))
 
     step(label + "copy")
     pixels = [pixel(c, i, j) for c in period for i in period for j in period]

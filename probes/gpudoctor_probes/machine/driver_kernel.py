@@ -3,12 +3,11 @@
 import ctypes
 
 from gpudoctor_probes.kernels.checking import expect
+from gpudoctor_probes.machine.device_clock import primary_context
 from gpudoctor_probes.machine.libcuda import Libcuda
-from gpudoctor_probes.supervision.failures import StatusError, Unsupported
 from gpudoctor_probes.supervision.journal import Journal
 
 BLOCKS, THREADS = 8, 128
-_OUT_OF_MEMORY, _UNAVAILABLE = 2, 46
 
 # values[i] = values[i] * 3 + i. The oldest header that every driver accepts, so that any GPU can compile it.
 PTX = b"""
@@ -40,19 +39,12 @@ PTX = b"""
 def probe_kernel(journal: Journal, ordinal: int) -> None:
     journal.step("context")
     cuda = Libcuda()
-    cuda.call("cuInit", 0)
-    device = cuda.get(ctypes.c_int, "cuDeviceGet", ordinal)
-    try:
-        context = cuda.get(ctypes.c_void_p, "cuDevicePrimaryCtxRetain", device)
-    except StatusError as error:
-        if error.code in (_OUT_OF_MEMORY, _UNAVAILABLE):
-            raise Unsupported(f"busy: it has no room for another context ({error})") from None
-        raise
-    cuda.call("cuCtxSetCurrent", context)
-    try:
+    with primary_context(cuda, ordinal):
+        free, total = ctypes.c_size_t(), ctypes.c_size_t()
+        # For a MIG instance, only CUDA can say this.
+        if cuda.has("cuMemGetInfo") and not cuda.status_of("cuMemGetInfo", ctypes.byref(free), ctypes.byref(total)):
+            journal.note(memory_free_mib=free.value >> 20)
         _launch(cuda, journal)
-    finally:
-        cuda.status_of("cuDevicePrimaryCtxRelease", device)  # which frees the module and the memory too
 
 
 def _launch(cuda: Libcuda, journal: Journal) -> None:

@@ -3,6 +3,7 @@
 import os
 import platform
 import sys
+import time
 from typing import List
 
 from gpudoctor_probes.supervision.journal import Journal
@@ -27,6 +28,7 @@ def probe_host(journal: Journal, variables: List[str]) -> None:
     journal.step("host")
     journal.note(
         machine=platform.machine() or None,
+        uptime_seconds=int(time.monotonic()),
         variables={name: os.environ.get(name) for name in VARIABLES + variables},
     )
     if sys.platform == "win32":

@@ -9,9 +9,12 @@ from gpudoctor_probes.machine.libraries import file_of
 from gpudoctor_probes.supervision.failures import StatusError
 
 # cuda.h maps each of these names to its `_v2` symbol. The plain symbols take 32-bit sizes and pointers.
-SECOND_VERSIONS = ("cuDeviceTotalMem", "cuMemAlloc", "cuMemFree", "cuMemcpyHtoD", "cuMemcpyDtoH")
-# These have a `_v2` from CUDA 11 on, with the same arguments.
-LATER_VERSIONS = ("cuDevicePrimaryCtxRelease", "cuDeviceGetUuid")
+SECOND_VERSIONS = (
+    *("cuDeviceTotalMem", "cuMemGetInfo", "cuMemAlloc", "cuMemAllocHost", "cuMemFree"),
+    *("cuMemcpyHtoD", "cuMemcpyDtoH", "cuMemcpyDtoD", "cuEventDestroy"),
+)
+# These have a `_v2` only in later drivers, with the same arguments.
+LATER_VERSIONS = ("cuDevicePrimaryCtxRelease", "cuDeviceGetUuid", "cuEventElapsedTime")
 
 
 class Libcuda:
@@ -27,9 +30,11 @@ class Libcuda:
         path = file_of(self._library, "cuInit")
         return path and os.path.normpath(path)
 
+    def has(self, name: str) -> bool:
+        return hasattr(self._library, self._symbol(name))
+
     def status_of(self, name: str, *arguments: Any) -> int:
-        second = name in SECOND_VERSIONS or (name in LATER_VERSIONS and hasattr(self._library, name + "_v2"))
-        return int(getattr(self._library, name + "_v2" if second else name)(*arguments))
+        return int(getattr(self._library, self._symbol(name))(*arguments))
 
     def call(self, name: str, *arguments: Any) -> None:
         """Raises StatusError."""
@@ -44,6 +49,10 @@ class Libcuda:
         result = kind()
         self.call(name, ctypes.byref(result), *arguments)
         return result
+
+    def _symbol(self, name: str) -> str:
+        second = name in SECOND_VERSIONS or (name in LATER_VERSIONS and hasattr(self._library, name + "_v2"))
+        return name + "_v2" if second else name
 
     def _name_of(self, status: int) -> str:
         name = ctypes.c_char_p()

@@ -9,12 +9,13 @@ from typing import Any, Dict, List, Optional, Set
 
 from gpudoctor_probes.machine.files import names_in, read
 from gpudoctor_probes.machine.kernel_log import driver_lines
-from gpudoctor_probes.machine.pci import summarise_bus
+from gpudoctor_probes.machine.pci import NVIDIA, summarise_bus
 from gpudoctor_probes.supervision.journal import Journal
 
 assert sys.platform != "win32"
 
 _PCI = "/sys/bus/pci/devices"
+_POWER = "/sys/class/power_supply"
 _SECURE_BOOT = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 _NODE = re.compile(r"nvidia(\d+|ctl|-uvm)|dxg|nvmap|nvhost-ctrl-gpu")
 _JETSON_NODES = ["/dev/nvgpu/igpu0/ctrl", "/dev/dri/renderD128"]  # CUDA needs the second from JetPack 6 on
@@ -37,6 +38,7 @@ def describe_linux(journal: Journal) -> None:
         secure_boot=_secure_boot(),
         shared_memory_mib=_shared_memory_mib(),
         memory_available_mib=_memory_available_mib(),
+        battery=_battery(),
     )
     journal.step("pci")
     journal.note(**summarise_bus([_pci_device(address) for address in names_in(_PCI)]))
@@ -46,7 +48,8 @@ def describe_linux(journal: Journal) -> None:
     journal.note(module=_module(modules), nouveau=None if modules is None else "nouveau" in modules)
     journal.note(nodes=_nodes(bool(jetson)))
     journal.step("kernel-log")
-    journal.note(kernel_log=driver_lines())
+    lines = driver_lines()
+    journal.note(kernel_log=lines or [], kernel_log_read=lines is not None)
 
 
 def _glibc() -> Optional[str]:
@@ -107,13 +110,27 @@ def _memory_available_mib() -> Optional[int]:
     return int(available.group(1)) >> 10 if available else None
 
 
+def _battery() -> bool:
+    """The machine's own, and not that of a wireless mouse."""
+    supplies = [f"{_POWER}/{name}" for name in names_in(_POWER)]
+    return any(read(f"{it}/type") == "Battery" and read(f"{it}/scope") != "Device" for it in supplies)
+
+
 def _pci_device(address: str) -> Dict[str, Any]:
     def number(name: str) -> str:
         return (read(f"{_PCI}/{address}/{name}") or "")[2:]
 
-    device = {"address": address, "vendor": number("vendor"), "class": number("class"), "device_id": number("device")}
+    device: Dict[str, Any] = {
+        "address": address,
+        "vendor": number("vendor"),
+        "class": number("class"),
+        "device_id": number("device"),
+    }
     with contextlib.suppress(OSError):
         device["driver"] = os.path.basename(os.readlink(f"{_PCI}/{address}/driver"))
+    if device["vendor"] == NVIDIA:
+        lanes = read(f"{_PCI}/{address}/../max_link_width") or ""  # of the port that it hangs from
+        device["slot_width"] = int(lanes) if lanes.isdecimal() else None
     return device
 
 

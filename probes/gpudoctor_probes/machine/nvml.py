@@ -1,23 +1,27 @@
-"""The driver and its GPUs through NVML. Each query is guarded by itself: an unsupported one is normal."""
+"""The driver and its GPUs through NVML: what each card is, and who uses it."""
 
-import importlib
+import contextlib
 import re
-from typing import Any, Callable, Dict, List, Tuple
+import sys
+from typing import Any, Dict, List, Optional
 
+from gpudoctor_probes.machine.gpu_health import health_queries
 from gpudoctor_probes.machine.libraries import file_of
-from gpudoctor_probes.supervision.failures import StatusError
+from gpudoctor_probes.machine.nvml_calls import (
+    LIBRARY_NOT_FOUND,
+    NOT_FOUND,
+    Query,
+    ask,
+    first_of,
+    handle_of,
+    nvml,
+    status_error,
+    text_of,
+)
 from gpudoctor_probes.supervision.journal import Journal
 
-# The archive holds gpudoctor's own copy of pynvml, so the examined environment needs none and cannot shadow it.
-nvml: Any = importlib.import_module("gpudoctor_probes._pynvml")
-
-_NOT_FOUND, _LIBRARY_NOT_FOUND = 6, 12
-_GPU_IS_BROKEN = (8, 15, 16)  # no external power, lost, needs a reset
 _COMPUTE_MODES = {0: "default", 1: "exclusive", 2: "prohibited", 3: "exclusive"}
-_SLOWDOWNS = (("hardware", 0x8), ("thermal", 0x20 | 0x40), ("power-brake", 0x80))
-_VOLATILE, _UNCORRECTED = 0, 1
-
-Query = Tuple[str, Callable[[], Any]]
+_MAX_HOLDERS = 8
 
 
 def probe_driver(journal: Journal) -> None:
@@ -26,96 +30,84 @@ def probe_driver(journal: Journal) -> None:
         nvml.nvmlInit()
     except nvml.NVMLError as error:
         journal.note(status=error.value, library=_library())
-        if error.value == _LIBRARY_NOT_FOUND:  # normal on older Jetsons and wherever there is no driver
+        if error.value == LIBRARY_NOT_FOUND:  # normal on older Jetsons and wherever there is no driver
             return
-        raise _status_error("nvmlInit", error) from None
+        raise status_error("nvmlInit", error) from None
     journal.note(status=0, library=_library())
     queries: List[Query] = [
-        ("driver", lambda: _text(nvml.nvmlSystemGetDriverVersion())),
+        ("driver", lambda: text_of(nvml.nvmlSystemGetDriverVersion())),
         ("cuda_level", nvml.nvmlSystemGetCudaDriverVersion),
         ("count", nvml.nvmlDeviceGetCount),
     ]
-    _ask(journal, queries)
+    ask(journal, queries)
 
 
 def probe_gpu(journal: Journal, index: int) -> None:
     journal.step("handle")
-    try:
-        nvml.nvmlInit()
-        gpu = nvml.nvmlDeviceGetHandleByIndex(index)
-    except nvml.NVMLError as error:
-        raise _status_error("nvmlDeviceGetHandleByIndex", error) from None
+    gpu = handle_of(index)
     queries: List[Query] = [
-        ("name", lambda: _text(nvml.nvmlDeviceGetName(gpu))),
-        ("uuid", lambda: _text(nvml.nvmlDeviceGetUUID(gpu))),
+        ("name", lambda: text_of(nvml.nvmlDeviceGetName(gpu))),
+        ("uuid", lambda: _uuid(gpu)),
         ("pci_address", lambda: _address(nvml.nvmlDeviceGetPciInfo(gpu))),
         ("compute", lambda: "{}.{}".format(*nvml.nvmlDeviceGetCudaComputeCapability(gpu))),
         ("memory_total_mib", lambda: nvml.nvmlDeviceGetMemoryInfo(gpu).total >> 20),
         ("memory_free_mib", lambda: nvml.nvmlDeviceGetMemoryInfo(gpu).free >> 20),
         ("compute_mode", lambda: _COMPUTE_MODES.get(nvml.nvmlDeviceGetComputeMode(gpu))),
-        ("processes", lambda: _processes(gpu)),
+        ("processes", lambda: len(_jobs(gpu))),
+        ("holders", lambda: _holders(gpu)),
+        ("utilization", lambda: nvml.nvmlDeviceGetUtilizationRates(gpu).gpu),
+        ("performance_state", lambda: nvml.nvmlDeviceGetPerformanceState(gpu)),
         ("mig", lambda: bool(nvml.nvmlDeviceGetMigMode(gpu)[0])),
         ("mig_devices", lambda: _mig_devices(gpu)),
-        ("ecc", lambda: bool(nvml.nvmlDeviceGetEccMode(gpu)[0])),
-        ("ecc_uncorrected", lambda: nvml.nvmlDeviceGetTotalEccErrors(gpu, _UNCORRECTED, _VOLATILE)),
-        ("temperature", lambda: nvml.nvmlDeviceGetTemperature(gpu, 0)),
-        ("slowdowns", lambda: _slowdowns(gpu)),
     ]
-    _ask(journal, queries)
-
-
-def _ask(journal: Journal, queries: List[Query]) -> None:
-    unavailable: Dict[str, str] = {}
-    broken = None
-    for name, query in queries:
-        journal.step(name)
-        try:
-            journal.note(**{name: query()})
-        except Exception as error:  # NVMLLibraryMismatchError is no NVMLError, and some drivers return bad text
-            unavailable[name] = str(error) or type(error).__name__
-            journal.note(unavailable=unavailable)
-            if getattr(error, "value", None) in _GPU_IS_BROKEN:
-                broken = broken or _status_error(f"The query for {name}", error)
-    if broken:
-        raise broken
-
-
-def _status_error(call: str, error: Any) -> StatusError:
-    return StatusError("nvml", error.value, f"{call} returned {error.value} ({error})")
+    ask(journal, queries + health_queries(gpu))
 
 
 def _library() -> Any:
     return file_of(nvml.nvmlLib, "nvmlShutdown") if nvml.nvmlLib else None
 
 
-def _text(value: Any) -> str:
-    return value.decode("utf-8", "replace") if isinstance(value, bytes) else str(value)
+def _uuid(gpu: Any) -> str:
+    uuid = text_of(nvml.nvmlDeviceGetUUID(gpu))
+    return uuid if uuid.startswith(("GPU-", "MIG-")) else "GPU-" + uuid  # a Jetson's has no prefix, and CUDA's does
 
 
 def _address(info: Any) -> str:
-    written = re.fullmatch(r"(\w+):(\w+):(\w+)\.\d", _text(info.busId))
+    written = re.fullmatch(r"(\w+):(\w+):(\w+)\.\d", text_of(info.busId))
     numbers = [int(part, 16) for part in written.groups()] if written else [info.domain, info.bus, info.device]
     return "{:04x}:{:02x}:{:02x}.0".format(*numbers)
 
 
-def _first_answer(gpu: Any, *names: str) -> Any:
-    """Each driver has only some versions of a call."""
-    calls = [getattr(nvml, name) for name in names if hasattr(nvml, name)]
-    for call in calls[:-1]:
-        try:
-            return call(gpu)
-        except nvml.NVMLError_FunctionNotFound:
-            continue
-    return calls[-1](gpu)
+def _processes(gpu: Any, kind: str) -> List[Any]:
+    return list(first_of(gpu, *(f"nvmlDeviceGet{kind}RunningProcesses_v{version}" for version in (3, 2))))
 
 
-def _processes(gpu: Any) -> int:
-    return len(_first_answer(gpu, "nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetComputeRunningProcesses_v2"))
+def _jobs(gpu: Any) -> List[Any]:
+    """Windows lists every program that draws a window as computing too, so those are left out there."""
+    processes = _processes(gpu, "Compute")
+    if sys.platform == "win32":
+        with contextlib.suppress(nvml.NVMLError):
+            drawing = {process.pid for process in _processes(gpu, "Graphics")}
+            return [process for process in processes if process.pid not in drawing]
+    return processes
 
 
-def _slowdowns(gpu: Any) -> List[str]:
-    bits = _first_answer(gpu, "nvmlDeviceGetCurrentClocksEventReasons", "nvmlDeviceGetCurrentClocksThrottleReasons")
-    return [name for name, mask in _SLOWDOWNS if bits & mask]
+def _holders(gpu: Any) -> List[Dict[str, Any]]:
+    largest = sorted(_jobs(gpu), key=lambda process: -(process.usedGpuMemory or 0))[:_MAX_HOLDERS]
+    return [
+        {"pid": it.pid, "program": _program(it.pid), "memory_mib": it.usedGpuMemory and it.usedGpuMemory >> 20}
+        for it in largest
+    ]
+
+
+def _program(pid: int) -> Optional[str]:
+    """Its file's name alone: the folder and the arguments are another person's."""
+    try:
+        command = text_of(nvml.nvmlSystemGetProcessName(pid))
+    except (nvml.NVMLError, UnicodeError):  # it is outside this container, or has just ended
+        return None
+    path = command if sys.platform == "win32" else command.partition(" ")[0]
+    return re.split(r"[/\\]", path)[-1][:32] or None
 
 
 def _mig_devices(gpu: Any) -> int:
@@ -125,6 +117,6 @@ def _mig_devices(gpu: Any) -> int:
             nvml.nvmlDeviceGetMigDeviceHandleByIndex(gpu, slot)
             count += 1
         except nvml.NVMLError as error:
-            if error.value != _NOT_FOUND:
+            if error.value != NOT_FOUND:
                 raise
     return count

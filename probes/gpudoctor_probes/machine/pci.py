@@ -3,7 +3,7 @@
 import re
 from typing import Any, Dict, List
 
-_NVIDIA = "10de"
+NVIDIA = "10de"
 _OTHER_MAKERS = {"1002": "AMD", "8086": "Intel"}
 _GPU_CLASSES = ("03", "12")  # display controllers and accelerators
 _NVSWITCH_CLASS = "0680"
@@ -15,7 +15,7 @@ def summarise_bus(devices: List[Dict[str, Any]]) -> Dict[str, Any]:
     makers = {_OTHER_MAKERS.get(it["vendor"]) for it in devices if it["class"].startswith(_GPU_CLASSES)}
     return {
         "pci_total": len(devices) if readable else None,
-        "pci_nvidia": [_nvidia_device(device) for device in devices if device["vendor"] == _NVIDIA],
+        "pci_nvidia": [_nvidia_device(device) for device in devices if device["vendor"] == NVIDIA],
         "other_gpus": sorted(filter(None, makers)),
     }
 
@@ -44,4 +44,5 @@ def _nvidia_device(device: Dict[str, Any]) -> Dict[str, Any]:
         "device_id": device["device_id"] or None,
         "kind": "nvswitch" if code.startswith(_NVSWITCH_CLASS) else kind,
         "driver": device.get("driver"),
+        "slot_width": device.get("slot_width"),
     }

@@ -4,7 +4,7 @@ import ctypes
 import os
 import sys
 import winreg
-from typing import Dict, List, Tuple
+from typing import Dict, List, Optional, Tuple
 
 from gpudoctor_probes.machine.pci import device_from_windows_ids, summarise_bus
 from gpudoctor_probes.supervision.journal import Journal
@@ -13,6 +13,7 @@ assert sys.platform == "win32"
 
 _PRESENT_UNDER_ENUMERATOR = 0x101
 _ALL_PROCESSES = 2
+_NO_BATTERY, _UNKNOWN = 128, 255
 _SHELLS = {"cmd.exe": "cmd", "powershell.exe": "powershell", "pwsh.exe": "powershell", "bash.exe": "posix"}
 
 
@@ -34,9 +35,17 @@ def describe_windows(journal: Journal) -> None:
         kernel=f"{version.major}.{version.minor}.{version.build}",
         shell=_shell(),
         container="",
+        battery=_battery(),
     )
     journal.step("pci")
     journal.note(**summarise_bus([device_from_windows_ids(it, _compatible_ids(it)) for it in _pci_instances()]))
+
+
+def _battery() -> Optional[bool]:
+    status = (ctypes.c_ubyte * 12)()  # SYSTEM_POWER_STATUS, whose second byte is BatteryFlag
+    if not ctypes.WinDLL("kernel32").GetSystemPowerStatus(status) or status[1] == _UNKNOWN:
+        return None
+    return not status[1] & _NO_BATTERY
 
 
 def _shell() -> str:

@@ -3,7 +3,7 @@
 #include "ptx.h"
 #include <cuda.h>
 
-static int visible[64], count = -1, current = -1;
+static int visible[64], count = -1, current = -1, late_error;
 
 #define GPU (visible[device])
 #define IN_CONTEXT(function) \
@@ -21,7 +21,8 @@ CUresult cuInit(unsigned int flags) {
     int usable[64], total = 0, gpus = number("gpus", -1, 1);
     for (int i = 0; i < gpus; i++) {
         int gpu = number("reversed", -1, 0) ? gpus - 1 - i : i;
-        if (!number("lost", gpu, 0) && number("mig_devices", gpu, -1)) usable[total++] = gpu;
+        for (int copies = labs(number("mig_devices", gpu, -1)); copies && !number("lost", gpu, 0); copies--)
+            usable[total++] = gpu;
     }
     const char *list = getenv("CUDA_VISIBLE_DEVICES");
     for (count = 0; !list && count < total; count++) visible[count] = usable[count];
@@ -85,7 +86,7 @@ CUresult cuCtxSetCurrent(CUcontext context) {
 }
 CUresult cuCtxSynchronize(void) {
     IN_CONTEXT("cuCtxSynchronize");
-    return CUDA_SUCCESS;
+    return late_error;
 }
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     IN_CONTEXT("cuModuleLoadData");
@@ -107,17 +108,89 @@ CUresult cuMemFree(CUdeviceptr memory) {
     free((void *)(size_t)memory);
     return CUDA_SUCCESS;
 }
-CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes) {
-    IN_CONTEXT("cuMemcpyHtoD");
-    memcpy((void *)(size_t)to, from, bytes);
+CUresult cuMemGetInfo(size_t *free_bytes, size_t *total) {
+    IN_CONTEXT("cuMemGetInfo");
+    *total = total_of(current);
+    *free_bytes = (size_t)number("instance_free_mib", current, free_of(current) >> 20) << 20;
     return CUDA_SUCCESS;
 }
+
+CUresult cuMemAllocHost(void **memory, size_t bytes) {
+    IN_CONTEXT("cuMemAllocHost");
+    *memory = malloc(bytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemFreeHost(void *memory) {
+    free(memory);
+    return CUDA_SUCCESS;
+}
+
+/* The device's clock, in milliseconds. A copy takes the time that its key, in GB/s, says. */
+static double device_time;
+
+static void copy(void *to, const void *from, size_t bytes, const char *speed, long usual) {
+    static const void *last_to, *last_from;
+    if (bytes < 1 << 20 || to != last_to || from != last_from) memcpy(to, from, bytes); /* a repeat changes nothing */
+    last_to = to, last_from = from;
+    device_time += bytes / 1e6 / number(speed, current, usual);
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes) {
+    IN_CONTEXT("cuMemcpyHtoD");
+    copy((void *)(size_t)to, from, bytes, "to_gpu", 25);
+#ifndef _WIN32
+    if (bytes >= 1 << 20) setenv(load_mark(current), "1", 1);
+#endif
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+    IN_CONTEXT("cuMemcpyDtoD");
+    copy((void *)(size_t)to, (void *)(size_t)from, bytes, "within_gpu", 450);
+    if (number("spoils_copies", current, 0)) ((char *)(size_t)to)[bytes / 2] = ~((char *)(size_t)from)[bytes / 2];
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t bytes) {
     IN_CONTEXT("cuMemcpyDtoH");
-    memcpy(to, (void *)(size_t)from, bytes);
+    copy(to, (void *)(size_t)from, bytes, "from_gpu", 26);
     if (number("flips_bit", current, 0)) ((char *)to)[bytes - 3] ^= 4;
     return CUDA_SUCCESS;
 }
+
+CUresult cuEventCreate(CUevent *event, unsigned int flags) {
+    IN_CONTEXT("cuEventCreate");
+    *event = calloc(1, sizeof(double));
+    return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+    IN_CONTEXT("cuEventRecord");
+    *(double *)event = device_time;
+    return stream ? CUDA_ERROR_INVALID_HANDLE : CUDA_SUCCESS;
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+    IN_CONTEXT("cuEventSynchronize");
+    return CUDA_SUCCESS;
+}
+
+/* A framework's work does not pass through this library. Each batch of it takes `batch_ms`. */
+#ifdef OLD_DRIVER
+#undef cuEventElapsedTime
+#endif
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
+    double copying = *(double *)end - *(double *)start;
+    *milliseconds = copying ? copying : number("batch_ms", current, 100);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent event) {
+    free(event);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned int grid_x, unsigned int grid_y, unsigned int grid_z,
                         unsigned int block_x, unsigned int block_y, unsigned int block_z, unsigned int shared,
                         CUstream stream, void **parameters, void **extra) {
@@ -125,7 +198,9 @@ CUresult cuLaunchKernel(CUfunction function, unsigned int grid_x, unsigned int g
     if (grid_y * grid_z * block_y * block_z != 1 || stream || extra) return CUDA_ERROR_INVALID_VALUE;
     for (unsigned int i = 0; i < grid_x * block_x; i++) {
         Thread t = {.parameter = *(uint64_t *)parameters[0], .block = i / block_x, .threads = block_x, .thread = i % block_x};
-        if (!run_thread((const char *)function, t)) return CUDA_ERROR_ILLEGAL_INSTRUCTION;
+        int ending = run_thread((const char *)function, t);
+        if (!ending) return CUDA_ERROR_ILLEGAL_INSTRUCTION;
+        if (ending < 0) late_error = CUDA_ERROR_ILLEGAL_ADDRESS;
     }
     return CUDA_SUCCESS;
 }

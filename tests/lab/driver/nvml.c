@@ -38,9 +38,9 @@ nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned int len
 }
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned int length) {
     QUERY("nvmlDeviceGetUUID");
-    uuid += sprintf(uuid, "GPU");
+    uuid += sprintf(uuid, "%s", number("bare_uuid", GPU, 0) ? "" : "GPU-");
     for (int i = 0; i < 16; i++)
-        uuid += sprintf(uuid, i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-%02x" : "%02x", uuid_byte(GPU, i));
+        uuid += sprintf(uuid, i == 4 || i == 6 || i == 8 || i == 10 ? "-%02x" : "%02x", uuid_byte(GPU, i));
     return NVML_SUCCESS;
 }
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci) {
@@ -59,7 +59,7 @@ nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major,
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory) {
     QUERY("nvmlDeviceGetMemoryInfo");
     memory->total = total_of(GPU);
-    memory->free = (unsigned long long)number("free_mib", GPU, (total_of(GPU) >> 20) - 400) << 20;
+    memory->free = free_of(GPU);
     memory->used = memory->total - memory->free;
     return NVML_SUCCESS;
 }
@@ -71,14 +71,37 @@ nvmlReturn_t nvmlDeviceGetComputeMode(nvmlDevice_t device, nvmlComputeMode_t *mo
                                           : NVML_COMPUTEMODE_DEFAULT;
     return NVML_SUCCESS;
 }
-nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int *count, nvmlProcessInfo_t *infos) {
-    QUERY("nvmlDeviceGetComputeRunningProcesses");
-    unsigned int room = *count;
-    *count = number("processes", GPU, 0);
+static nvmlReturn_t list_processes(int gpu, int jobs, unsigned int *count, nvmlProcessInfo_t *infos) {
+    unsigned int room = *count, windows = number("desktop_programs", gpu, 0);
+    *count = windows + jobs;
     if (*count > room) return NVML_ERROR_INSUFFICIENT_SIZE;
-    for (unsigned int i = 0; i < *count; i++) infos[i] = (nvmlProcessInfo_t){.pid = 4000 + i};
+    for (unsigned int i = 0; i < *count; i++)
+        infos[i] = (nvmlProcessInfo_t){.pid = 4000 + i, .usedGpuMemory = i < windows ? NVML_VALUE_NOT_AVAILABLE : 3ull << 30};
     return NVML_SUCCESS;
 }
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int *count, nvmlProcessInfo_t *infos) {
+    QUERY("nvmlDeviceGetComputeRunningProcesses");
+    return list_processes(GPU, number("processes", GPU, 0), count, infos);
+}
+
+nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned int *count, nvmlProcessInfo_t *infos) {
+    QUERY("nvmlDeviceGetGraphicsRunningProcesses");
+    return list_processes(GPU, 0, count, infos);
+}
+
+nvmlReturn_t nvmlSystemGetProcessName(unsigned int pid, char *name, unsigned int length) {
+    ENTER("nvmlSystemGetProcessName", -1);
+    snprintf(name, length, "%s", text("program", -1, "/opt/conda/bin/python3"));
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *rates) {
+    QUERY("nvmlDeviceGetUtilizationRates");
+    *rates = (nvmlUtilization_t){.gpu = number("utilization", GPU, 0), .memory = 99};
+    return NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned int *current, unsigned int *pending) {
     QUERY("nvmlDeviceGetMigMode");
     if (number("mig_devices", GPU, -1) < 0) return NVML_ERROR_NOT_SUPPORTED;
@@ -112,10 +135,4 @@ nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensor
     *degrees = number("temperature", GPU, 41);
     return sensor == NVML_TEMPERATURE_GPU ? NVML_SUCCESS : NVML_ERROR_INVALID_ARGUMENT;
 }
-/* Only under its older name, as in drivers before 535. */
-nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device, unsigned long long *reasons) {
-    QUERY("nvmlDeviceGetCurrentClocksThrottleReasons");
-    *reasons = nvmlClocksEventReasonGpuIdle | nvmlClocksEventReasonSwPowerCap;
-    if (number("hot", GPU, 0)) *reasons |= nvmlClocksThrottleReasonHwThermalSlowdown;
-    return NVML_SUCCESS;
-}
+#include "health.h"

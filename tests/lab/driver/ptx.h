@@ -16,7 +16,7 @@ static uint64_t *operand(Thread *t, const char *name) {
     return &t->ignored;
 }
 
-/* Returns 0 for an instruction that it does not know. */
+/* Returns 0 for an instruction that it does not know, and -1 for a store into the first page. */
 static int run_thread(const char *ptx, Thread t) {
     for (const char *at = strchr(ptx, '{') + 1; strchr(at, ';'); at = strchr(at, ';') + 1) {
         char op[32] = "", a[32] = "", b[32] = "", c[32] = "", d[32] = "";
@@ -28,6 +28,7 @@ static int run_thread(const char *ptx, Thread t) {
         else if (!strcmp(op, "mul.wide.u32")) *to = x * y;
         else if (!strcmp(op, "add.u64")) *to = x + y;
         else if (!strcmp(op, "ld.global.u32")) *to = *(uint32_t *)(size_t)x;
+        else if (!strcmp(op, "st.global.u32") && *to < 4096) return -1;
         else if (!strcmp(op, "st.global.u32")) *(uint32_t *)(size_t)*to = (uint32_t)x;
         else if (!strcmp(op, "ret")) return 1;
         else if (strcmp(op, ".reg")) return 0;

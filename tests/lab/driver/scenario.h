@@ -53,3 +53,11 @@ static unsigned char uuid_byte(int gpu, int index) { return (unsigned char)(0xa1
 static int bus_of(int gpu) { return 0x10 + gpu; }
 static const char *name_of(int gpu) { return text("name", gpu, "NVIDIA GeForce RTX 4090"); }
 static unsigned long long total_of(int gpu) { return (unsigned long long)number("total_mib", gpu, 24564) << 20; }
+static unsigned long long free_of(int gpu) { return (unsigned long long)number("free_mib", gpu, (total_of(gpu) >> 20) - 400) << 20; }
+
+/* The two libraries share only the process: libcuda leaves a variable to tell NVML that it is loading a GPU's link. */
+static const char *load_mark(int gpu) {
+    static char name[32];
+    snprintf(name, sizeof name, "SIM_LOADED_%d", gpu);
+    return name;
+}

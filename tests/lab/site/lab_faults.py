@@ -1,10 +1,10 @@
 """Faults injected into a real framework. Each is a dictionary:
 
-op: import, matmul, conv, floordiv or mod.
+op: import, matmul, conv, floordiv, mod, or in torch attention.
 effect: segfault, exit, hang, flood, babble, orphan, wrong, nan, raise or sticky (every later operation raises too).
 message: what is raised.
 device: a prefix, such as `gpu` or `gpu:1`; any device if absent.
-only: autotune, cudnn, preload, or a pattern such as `10` of the processes, in turn, that it strikes (needs `counter`).
+only: autotune, cudnn, flash, preload, or a pattern such as `10` of the processes that it strikes (needs `counter`).
 """
 
 import contextlib
@@ -38,6 +38,8 @@ def places(module):
         functions = {"matmul": (nd, "FullyConnected"), "conv": (nd, "Convolution")}
         return dict(functions, floordiv=(array, "__truediv__"), mod=(array, "__mod__"))
     functions = {"matmul": (module, "matmul"), "conv": (module.nn.functional, "conv2d")}
+    if module.__name__ == "torch":
+        functions["attention"] = (module.nn.functional, "scaled_dot_product_attention")
     return dict(functions, floordiv=(module.Tensor, "__floordiv__"), mod=(module.Tensor, "__mod__"))
 
 
@@ -62,6 +64,8 @@ def applies(fault, module, options):
         return state["flags"].get("FLAGS_cudnn_exhaustive_search")
     if only in ("autotune", "cudnn"):
         return module.backends.cudnn.enabled and (only == "cudnn" or module._C._get_cudnn_benchmark())
+    if only == "flash":
+        return module.backends.cuda.flash_sdp_enabled()
     if only == "preload":
         return "LD_PRELOAD" in os.environ
     if only and "turn" not in state:

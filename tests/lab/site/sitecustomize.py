@@ -16,6 +16,7 @@ LAB = json.loads(os.environ.get("LAB", "{}"))
 FRAMEWORKS = ("torch", "paddle", "mxnet")
 REDIRECTED = (
     *("/sys/bus/pci", "/sys/firmware", "/sys/module", "/sys/devices/soc0", "/lib/modules", "/run/"),
+    "/sys/class/power_supply",
     *("/proc/driver", "/proc/modules", "/proc/mounts", "/proc/1/", "/proc/device-tree", "/proc/sys/kernel/osrelease"),
     *("/etc/os-release", "/etc/nv_tegra_release", "/etc/group", "/.dockerenv", "/.singularity.d"),
     *("/dev/nv", "/dev/dxg", "/dev/kmsg"),

@@ -3,6 +3,7 @@
 processor: what `uname -m` says.
 shm_mib: the size of /dev/shm.
 uptime: the seconds since boot.
+node_errors: the errno that opening a device node gives, by its path.
 """
 
 import json
@@ -42,4 +43,12 @@ if "uptime" in LAB:
     monotonic = time.monotonic
     shift = LAB["uptime"] - monotonic()
     time.monotonic = lambda: monotonic() + shift
+if "node_errors" in LAB:
+
+    def open_node(path, *arguments, real=os.open, **options):
+        if path in LAB["node_errors"]:
+            raise OSError(LAB["node_errors"][path], os.strerror(LAB["node_errors"][path]))
+        return real(path, *arguments, **options)
+
+    os.open = open_node
 os.statvfs = lambda _path: types.SimpleNamespace(f_frsize=1 << 20, f_blocks=LAB.get("shm_mib", 8192))
