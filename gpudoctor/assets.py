@@ -1,6 +1,7 @@
 """Where the probes and the compatibility matrix are: inside the package when installed, beside it in a checkout."""
 
 import sys
+from functools import cache
 from importlib import import_module
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
@@ -20,6 +21,7 @@ def asset(name: Literal["probes", "compat_matrix"]) -> Path:
     return package / name if (package / name).is_dir() else package.parent / name
 
 
+@cache
 def probe_module(name: str) -> ModuleType:
     """A module of the probes whose knowledge the CLI needs too, so that it exists once. They are plain Python."""
     if "gpudoctor_probes" not in sys.modules:

@@ -7,7 +7,6 @@ reports a failure that no other rule recognises.
 from collections.abc import Iterator
 
 from gpudoctor.diagnose.gpus.busy import lacks_memory
-from gpudoctor.diagnose.gpus.cards import cards_of
 from gpudoctor.diagnose.gpus.kernel_log import kernel_log_messages
 from gpudoctor.matrix.statuses import statuses_in
 from gpudoctor.model.snapshot import Failure, Message, Snapshot
@@ -26,7 +25,7 @@ def probe_messages(snapshot: Snapshot) -> Iterator[Message]:
                 statuses += ("small-kernel:no-memory",)
             text = f"{failure.message}\n{failure.output}".strip()
             yield Message.model_validate({"text": text, "statuses": statuses, **place})
-    yield from kernel_log_messages(snapshot, cards_of(snapshot))
+    yield from kernel_log_messages(snapshot)
 
 
 def own_faults(snapshot: Snapshot) -> list[str]:

@@ -39,8 +39,9 @@ def judge(name, report):
     elif subject == "autotune":
         # The message has several causes, and only a trial tells them apart.
         assert "autotune" in [finding["cause"] for finding in flattened(report["findings"])], report["summary"]
-    elif subject == "busy":
-        assert report["verdict"] != "problem" and "busy" in [gpu["state"] for gpu in report["gpus"]], report["summary"]
+    elif subject == "busy":  # the kernels may fit into what is left
+        assert report["verdict"] == "ok" or "busy" in [gpu["state"] for gpu in report["gpus"]], report["summary"]
+        assert report["verdict"] != "problem", report["summary"]
     elif subject == "repro":  # a framework or a machine may lack the operation
         assert report["verdict"] != "problem" and report["kernels"], report["summary"]
     else:

@@ -30,6 +30,8 @@ _SKIPPED_CONTEXT = re.compile(r"busy: it has no room for another context \((.* r
 
 
 def without_excused_failures(snapshot: Snapshot) -> Snapshot:
+    if all(run.status == "passed" for run in snapshot.kernels) and not any(it.failures for it in snapshot.frameworks):
+        return snapshot
     cards = cards_of(snapshot)
     places = {f"gpu:{device.ordinal}": (card, device) for card in cards for device in card.devices}
     runs = [

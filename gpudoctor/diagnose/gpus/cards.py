@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 from gpudoctor.assets import probe_module
 from gpudoctor.diagnose.visibility import visible_cards
@@ -29,7 +30,7 @@ class Card:
             return f"GPU {self.nvml.index}"
         return f"gpu:{self.devices[0].ordinal}" if self.devices else f"GPU {self.address}"
 
-    @property
+    @cached_property
     def model(self) -> str | None:
         return next((it.name for it in (self.nvml, *self.devices) if it and it.name), None)
 
@@ -45,6 +46,7 @@ class Card:
         return bool(refused or (self.on_bus and self.on_bus.node == "closed"))
 
 
+@lru_cache(maxsize=1024)
 def address_in(text: str | None) -> str | None:
     """In one spelling: the kernel log leaves out the function, and NVML pads the domain."""
     found = _ADDRESS.search(text or "")
@@ -60,7 +62,7 @@ def cards_of(snapshot: Snapshot) -> list[Card]:
     bus = {address: it for it in host.pci_nvidia if it.kind == "gpu" and (address := address_in(it.address))}
     cards = _with_unlisted(listed, bus, host)
     cards = [replace(card, on_bus=bus.get(card.address or ""), lines=_lines_at(card.address, host)) for card in cards]
-    return [replace(card, given=_is_given(card, snapshot, host)) for card in cards]
+    return [card if _is_given(card, snapshot, host) else replace(card, given=False) for card in cards]
 
 
 def siblings_of(card: Card, cards: list[Card]) -> list[Card]:
@@ -73,7 +75,7 @@ def _listed(snapshot: Snapshot) -> Iterator[Card]:
     keys = [{"uuid": it.uuid, "pci_address": it.pci_address, "place": place} for place, it in enumerate(gpus)]
     devices: dict[int, list[CudaDevice]] = {}
     for device in snapshot.cuda.devices if snapshot.cuda else []:
-        if key := probe_module("availability").card_of(dict(device), keys):
+        if key := probe_module("availability").card_of(vars(device), keys):
             devices.setdefault(key["place"], []).append(device)
         else:
             yield Card(address_in(device.pci_address), devices=(device,))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from gpudoctor.diagnose.gpus.cards import START_FAILED, Card
+from gpudoctor.diagnose.gpus.cards import START_FAILED, Card, cards_of
 from gpudoctor.matrix.tables.xids import RECOVERY_CHANGED, Xid, find_xid
 from gpudoctor.model.snapshot import KernelLine, Message, Snapshot
 from gpudoctor.model.versions import parse_version
@@ -21,10 +21,12 @@ def origin_of(line: KernelLine) -> str:
     return f"kernel log, {line.age_seconds} seconds ago"
 
 
-def kernel_log_messages(snapshot: Snapshot, cards: list[Card]) -> Iterator[Message]:
+def kernel_log_messages(snapshot: Snapshot) -> Iterator[Message]:
     """An Xid from long ago says little about a card today. Other lines matter only for what does not work."""
     cuda_works = bool(snapshot.cuda and snapshot.cuda.devices)
-    for line in snapshot.host.kernel_log if snapshot.host else []:
+    lines = snapshot.host.kernel_log if snapshot.host else []
+    cards = cards_of(snapshot) if lines else []
+    for line in lines:
         card = next((it for it in cards if line in it.lines), None)
         if "Xid" in line.text:
             statuses = _standing(line, card, snapshot)
