@@ -21,7 +21,7 @@ def rules(
     \b
     Example: gpudoctor rules paddle-23-windows-floor-divide
     """
-    from gpudoctor.diagnose.examples import example_faults
+    from gpudoctor.diagnose.examples import example_faults, leader_changes
     from gpudoctor.matrix.loading import load_rules
     from gpudoctor.render.rules import describe_facts, describe_rule, list_rules
 
@@ -33,9 +33,9 @@ def rules(
         documents = [rule.model_dump(exclude_defaults=True) for rule in loaded] if json else None
         write(json_text.dumps({"rules": documents}, indent=2) + "\n" if json else list_rules(loaded, sys.stdout))
     elif rule := by_id.get(rule_id):
-        faults = example_faults(rule, loaded)
-        document = json_text.dumps(rule.model_dump(exclude_defaults=True), indent=2) + "\n"
-        write(document if json else describe_rule(rule, faults, sys.stdout))
+        faults, changes = example_faults(rule, loaded), leader_changes(rule, loaded)
+        document = rule.model_dump(exclude_defaults=True) | {"changes_leader_of": [it._asdict() for it in changes]}
+        write(json_text.dumps(document, indent=2) + "\n" if json else describe_rule(rule, faults, changes, sys.stdout))
         raise typer.Exit(1 if faults else 0)
     else:
         near = difflib.get_close_matches(rule_id, by_id, n=1) or [name for name in by_id if rule_id in name]

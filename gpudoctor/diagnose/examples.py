@@ -1,11 +1,29 @@
-"""A rule's own example and near miss, as snapshots."""
+"""The rules' examples and near misses: as snapshots, and what one rule does to them."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpudoctor.diagnose.diagnosis import diagnose
 from gpudoctor.diagnose.matching import match_rule
 from gpudoctor.diagnose.subjects import build_subjects
 from gpudoctor.matrix.loading import Rules
 from gpudoctor.matrix.rule import Example, Rule
 from gpudoctor.model.facts import GPU
 from gpudoctor.model.snapshot import Message, Snapshot, Statement
+
+
+class LeaderChange(NamedTuple):
+    """The rule that leads a sample's report, with one rule in the matrix and without it."""
+
+    sample: str
+    leader: str | None
+    otherwise: str | None
+
+
+def samples_of(rules: Rules) -> Iterator[tuple[str, Example]]:
+    for rule in rules:
+        yield f"{rule.id} example", rule.example
+        yield f"{rule.id} near miss", rule.near_miss
 
 
 def snapshot_of(example: Example) -> Snapshot:
@@ -24,9 +42,21 @@ def snapshot_of(example: Example) -> Snapshot:
 
 def example_faults(rule: Rule, rules: Rules) -> list[str]:
     """What is wrong with a rule, by its own examples."""
+    faults = [] if _matches(rule, rule.example, rules) else ["FAILED: the example does not match."]
+    return faults + (["FAILED: the near miss matches."] if _matches(rule, rule.near_miss, rules) else [])
 
-    def matches(example: Example) -> bool:
-        return any(match_rule(rule, subject) for subject in build_subjects(snapshot_of(example), rules))
 
-    faults = [] if matches(rule.example) else ["FAILED: the example does not match."]
-    return faults + (["FAILED: the near miss matches."] if matches(rule.near_miss) else [])
+def leader_changes(rule: Rule, rules: Rules) -> list[LeaderChange]:
+    """Over the samples of all the rules, so that one which takes another's case shows."""
+    others = tuple(it for it in rules if it is not rule)
+    touched = [(name, example) for name, example in samples_of(rules) if _matches(rule, example, (rule,))]
+    changes = [LeaderChange(name, _leader(example, rules), _leader(example, others)) for name, example in touched]
+    return [change for change in changes if change.leader != change.otherwise]
+
+
+def _matches(rule: Rule, example: Example, rules: Rules) -> bool:
+    return any(match_rule(rule, subject) for subject in build_subjects(snapshot_of(example), rules))
+
+
+def _leader(example: Example, rules: Rules) -> str | None:
+    return next((finding.rule for finding in diagnose(snapshot_of(example), rules).findings), None)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TextIO
 
+from gpudoctor.diagnose.examples import LeaderChange
 from gpudoctor.matrix.conditions import Conditions
 from gpudoctor.matrix.loading import Rules
 from gpudoctor.matrix.rule import Example, RemedyRule, Rule
@@ -22,7 +23,7 @@ def list_rules(rules: Rules, terminal: TextIO) -> str:
     return page.text()
 
 
-def describe_rule(rule: Rule, faults: Sequence[str], terminal: TextIO) -> str:
+def describe_rule(rule: Rule, faults: Sequence[str], changes: Sequence[LeaderChange], terminal: TextIO) -> str:
     page = Page(terminal)
     page.add(rule.title, label=f"{rule.id}: ", label_style="bold")
     page.gap()
@@ -45,6 +46,8 @@ def describe_rule(rule: Rule, faults: Sequence[str], terminal: TextIO) -> str:
         "Example": _example(rule.example),
         "Near miss": _example(rule.near_miss),
         "Tried": faults or ["The example matches, and the near miss does not."],
+        "Leads": [f"{it.sample}: {it.leader or 'nothing'}, in place of {it.otherwise or 'nothing'}" for it in changes]
+        or ["It changes the leading rule of no sample."],
     }
     for name, texts in fields.items():
         for number, text in enumerate(texts):
