@@ -1,12 +1,13 @@
 """Pack the probes into one file that any Python from 3.6 on can run. `check` runs what `bundle` writes."""
 
 import io
+import json
 import struct
 import zipfile
 from importlib.util import MAGIC_NUMBER, cache_from_source, find_spec
 from pathlib import Path
 
-from gpudoctor.assets import asset
+from gpudoctor.assets import asset, probe_module, read_toml
 from gpudoctor.model.errors import InputError
 
 
@@ -23,6 +24,8 @@ def build_archive(*, compressed: bool = False) -> bytes:
             archive.writestr(zipfile.ZipInfo(name), path.read_bytes(), method)
             if not compressed and "/" in name and (compiled := _bytecode(path)):
                 archive.writestr(zipfile.ZipInfo(name + "c"), compiled)
+        changes = json.dumps(read_toml(asset("compat_matrix") / "changes.toml"))
+        archive.writestr(zipfile.ZipInfo(f"gpudoctor_probes/{probe_module('changes').FILE}"), changes)
     return buffer.getvalue()
 
 

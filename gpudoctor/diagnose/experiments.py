@@ -4,17 +4,12 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from gpudoctor.diagnose.observations import kernel_outcome
+from gpudoctor.matrix.changes import changes
 from gpudoctor.model.snapshot import Attempt, KernelRun, Snapshot, Trial
 
-CHANGES = {
-    "autotune-off": "the algorithm search off",
-    "cudnn-off": "cuDNN off",
-    "workspace-limit": "a workspace limit of 64 MiB",
-    "tf32-off": "TF32 off",
-    "no-preload": "no LD_PRELOAD",
-    "no-library-path": "no LD_LIBRARY_PATH",
-    "peer-off": "peer access off",
-}
+
+def _words(trial: Trial) -> str:
+    return changes()[trial.change].words if trial.change in changes() else trial.change
 
 
 def _failed(attempt: Attempt) -> bool:
@@ -28,7 +23,7 @@ def _comes_and_goes(trial: Trial) -> bool:
 
 def is_verified(trial: Trial, trials: Sequence[Trial]) -> bool:
     related = [it for it in trials if (it.framework, it.device) == (trial.framework, trial.device)]
-    if trial.change not in CHANGES or len(trial.attempts) < 2 or any(map(_comes_and_goes, related)):
+    if trial.change not in changes() or len(trial.attempts) < 2 or any(map(_comes_and_goes, related)):
         return False
     first, last = trial.attempts[0], trial.attempts[-1]
     return first.changed and first.status == "passed" and not last.changed and _failed(last)
@@ -61,7 +56,7 @@ def measured_cost(trial: Trial) -> str | None:
 
 def sequence_of(trial: Trial) -> str:
     steps = [f"{it.status} {'with' if it.changed else 'without'} it" for it in trial.attempts]
-    return f"{CHANGES.get(trial.change, trial.change)}: {', '.join(['failed without it', *steps])}"
+    return f"{_words(trial)}: {', '.join(['failed without it', *steps])}"
 
 
 def experiments_of(snapshot: Snapshot) -> list[str]:
@@ -70,7 +65,7 @@ def experiments_of(snapshot: Snapshot) -> list[str]:
 
 def _sentence(trial: Trial, trials: Sequence[Trial]) -> str:
     subject = f"{trial.framework} on {trial.device}" if trial.kernel else "The program"
-    change = CHANGES.get(trial.change, trial.change)
+    change = _words(trial)
     if trial.skipped or not trial.attempts:
         return f"{subject}: no trial was made, because {trial.skipped}."
     outcomes = ", ".join(it.status for it in trial.attempts)

@@ -6,7 +6,7 @@ from gpudoctor.diagnose.remedies import remedies_of
 from gpudoctor.diagnose.solver import Solver
 from gpudoctor.diagnose.wording import decider_of, evidence_of, lookup, title_of, worded
 from gpudoctor.model.facts import FRAMEWORK
-from gpudoctor.model.report import PROGRAM_CAUSES, Build, Finding, Remedy
+from gpudoctor.model.report import PROGRAM_CAUSES, Action, Build, Finding, Remedy
 
 MAX_EVIDENCE = 12
 
@@ -31,7 +31,8 @@ def finding_of(fault: Fault, solver: Solver) -> tuple[Finding, list[Build]]:
     if program and match.severity == "error" and not fault.parent and (fault.hits or match.subject.cure):
         evidence += evidence_in(program)
         if command := lookup(match, "repro"):
-            remedies.append(Remedy(summary="Run that one layer by itself.", command=command, standing="suggested"))
+            summary, actions = "Run that one layer by itself.", [Action(kind="run", command=command)]
+            remedies.append(Remedy(summary=summary, command=command, standing="suggested", actions=actions))
     finding = Finding(
         rule=rule.id,
         cause=cause or list(fault.lineage())[-1].best.rule.cause,

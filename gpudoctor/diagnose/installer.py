@@ -41,10 +41,9 @@ class Installer:
             return self._conda("install", *requirements)
         return self._pip("install", *requirements, *options)
 
-    def reinstall(self, requirements: Sequence[str]) -> str:
-        return self._pip(
-            "install", "--reinstall" if self.tool == "uv" else "--force-reinstall", "--no-deps", *requirements
-        )
+    def reinstall(self, requirements: Sequence[str], options: Sequence[str] = ()) -> str:
+        again = "--reinstall" if self.tool == "uv" else "--force-reinstall"
+        return self._pip("install", again, "--no-deps", *requirements, *options)
 
     def uninstall(self, names: Sequence[str]) -> str:
         by_conda = [_CONDA_NAMES.get(name, name) for name in names if name in self.from_conda]

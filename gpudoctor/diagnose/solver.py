@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
+from gpudoctor.diagnose.commands import command_for
 from gpudoctor.diagnose.installer import Installer, name_of
 from gpudoctor.diagnose.matching import Match, match_rule, unknown_facts
 from gpudoctor.diagnose.relations.published import LAWS
@@ -19,7 +20,7 @@ from gpudoctor.matrix.loading import Rules
 from gpudoctor.matrix.tables import architectures, drivers
 from gpudoctor.matrix.tables.builds import PublishedBuild, published_builds
 from gpudoctor.model.facts import FRAMEWORK, Fact, Value
-from gpudoctor.model.report import Build
+from gpudoctor.model.report import Action, Build
 from gpudoctor.model.snapshot import Snapshot
 
 MAX_OFFERS = 5
@@ -139,11 +140,13 @@ def _as_installed(build: PublishedBuild, subject: Subject) -> Subject:
 
 
 def _offer(build: PublishedBuild, subjects: list[Subject], defects: list[str]) -> Build:
+    actions = _actions(build, subjects[0])
     return Build(
         framework=build.framework,
         version=str(build.version),
         cuda=str(build.cuda),
-        command=_command(build, subjects[0]),
+        command=command_for(actions, Installer.of(subjects[0])) or "",
+        actions=actions,
         warnings=[*defects, *_caveats(build, subjects)],
     )
 
@@ -167,7 +170,7 @@ def _caveats(build: PublishedBuild, subjects: list[Subject]) -> Iterator[str]:
         yield f"Needs CUDA {build.cuda} and {cudnn} installed separately."
 
 
-def _command(build: PublishedBuild, subject: Subject) -> str:
+def _actions(build: PublishedBuild, subject: Subject) -> list[Action]:
     installer, python = Installer.of(subject), subject.snapshot.interpreter
     # Where the installed packages are not known, the companions are installed too: a stale one breaks on import.
     companions = {
@@ -181,9 +184,8 @@ def _command(build: PublishedBuild, subject: Subject) -> str:
     # Distributions of one framework share their files, so removing one damages the others.
     if build.needs_uninstall or any(name != target for name in present):
         stale += present or ([target] if subject.fact("framework.version") else [])
-    options = [f"--index-url={build.index_url}"] if build.index_url else []
-    options += [f"--find-links={build.find_links}"] if build.find_links else []
-    steps = [installer.uninstall(list(dict.fromkeys(stale)))] if stale else []
-    words = [word for option in options for word in option.split("=", 1)]
-    steps.append(installer.install([build.requirement, *companions.values(), *build.also], words))
-    return installer.shell.chain(steps)
+    options = ["--index-url", build.index_url] if build.index_url else []
+    options += ["--find-links", build.find_links] if build.find_links else []
+    wanted = (build.requirement, *companions.values(), *build.also)
+    removal = [Action(kind="uninstall", requirements=tuple(dict.fromkeys(stale)))] if stale else []
+    return [*removal, Action(kind="install", requirements=wanted, options=tuple(options))]

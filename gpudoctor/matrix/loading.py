@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from gpudoctor.assets import asset, read_toml
 from gpudoctor.matrix.rule import TRUSTED, RemedyRule, Rule, SharedRemedies
 from gpudoctor.matrix.signatures import check_signature
+from gpudoctor.matrix.vocabulary import check_vocabulary
 from gpudoctor.model.errors import InputError, first_fault
 from gpudoctor.model.report import CAUSES
 
@@ -50,6 +51,7 @@ def read_rule(path: Path, *, trusted: bool = False) -> Rule:
 def check_rule(rule: Rule, known_ids: Iterable[str]) -> None:
     """The checks that are too slow for every start. The tests run them on the built-in rules."""
     rule.check_placeholders()
+    check_vocabulary(rule)
     for key in ("signatures", "alongside", "without"):
         for signature in getattr(rule, key):
             try:

@@ -59,11 +59,25 @@ class Evidence(Record):
     origin: str
 
 
+class Action(Record):
+    """One step of a remedy. Each kind uses only some of the fields."""
+
+    kind: Literal["install", "uninstall", "set-env", "unset-env", "run", "manual"]
+    requirements: tuple[str, ...] = Field(default=(), description="What to install, or the names to uninstall.")
+    options: tuple[str, ...] = Field(default=(), description="For the installer, such as --index-url and its value.")
+    reinstall: bool = Field(default=False, description="Install it again, without its dependencies.")
+    name: str | None = Field(default=None, description="Of the variable.")
+    value: str | None = None
+    command: str | None = Field(default=None, description="What `run` runs, written for the user's shell.")
+    text: str | None = Field(default=None, description="What `manual` leaves to the person.")
+
+
 class Remedy(Record):
     summary: str
     command: str | None = None
     cost: str | None = None
     standing: Standing
+    actions: list[Action] = Field(default=[], description="The remedy as data. `command` is written from them.")
 
 
 class Finding(Record):
@@ -103,6 +117,7 @@ class Build(Record):
     cuda: str | None
     command: str
     warnings: list[str] = []
+    actions: list[Action] = []
 
 
 class Area(Record):

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 SNAPSHOT_VERSION = 1
 
+FailureKind = Literal["error", "wrong-values", "crash", "timeout", "internal"]
 KernelStatus = Literal["passed", "failed", "crashed", "timeout", "skipped"]
 
 
@@ -20,7 +21,7 @@ class Record(BaseModel):
 class Failure(Record):
     """A probe step that did not end well. `internal` is a fault of gpudoctor's own code."""
 
-    kind: Literal["error", "wrong-values", "crash", "timeout", "internal"]
+    kind: FailureKind
     step: str
     message: str
     status: str | None = Field(default=None, description="The library's own status, such as cuda:803 or nvml:18.")
@@ -306,6 +307,7 @@ class Trial(Record):
     framework: str | None = None
     kernel: str | None = Field(default=None, description="None for the user's own program.")
     device: str | None = None
+    variables: dict[str, str | None] | None = Field(default=None, description="What it set; null for one it removed.")
     attempts: list[Attempt] = []
     skipped: str | None = None
 
@@ -350,12 +352,20 @@ class Statement(Record):
     weak: bool = Field(default=False, description="Only hinted at; any other statement beats it.")
 
 
+class Stamp(Record):
+    line: int
+    time: str = Field(
+        description="ISO 8601, as far as the line says: 2026-12-30T10:00:01, --12-30T10:00:01, T10:00:01."
+    )
+
+
 class Message(Record):
     """A passage that a machine printed, which rules match by signature or by the statuses that it carries."""
 
     text: str
     origin: str
     line: int | None = None
+    stamps: tuple[Stamp, ...] = Field(default=(), description="The times on its lines, after the last one before it.")
     framework: str | None = None
     device: str | None = None
     kernel: str | None = None

@@ -8,7 +8,7 @@ from gpudoctor.model.snapshot import Attempt, Snapshot, Trial
 from gpudoctor.reporting import Reporter
 from gpudoctor.watch.failure import interpreter_of, program_of, with_failure
 from gpudoctor.watch.launching import Ending
-from gpudoctor.watch.trying import Trier, blame_may_be_wrong, plausible_changes
+from gpudoctor.watch.trying import Trier, blame_may_be_wrong, failing_framework, plausible_changes
 
 _PROBE_SECONDS = 30
 
@@ -30,6 +30,6 @@ def inquest(command: Sequence[str], ending: Ending, reporter: Reporter, trier: T
         trials.append(Trial(change="launch-blocking", attempts=[attempt]))
         if blocking.status:  # its traceback ends where the fault is
             snapshot = with_failure(machine, command, blocking, reporter.rules)
-    trials += trier.trials(plausible_changes(reporter.report(snapshot)))
+    trials += trier.trials(plausible_changes(reporter.report(snapshot)), failing_framework(snapshot))
     notes = [] if trials else ["The program was not run again: no switch could cure this fault."]
     return reporter.report(snapshot.model_copy(update={"trials": trials, "notes": [*snapshot.notes, *notes]}))

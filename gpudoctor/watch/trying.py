@@ -2,11 +2,13 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from gpudoctor.assets import probe_module
+from gpudoctor.matrix.changes import changes
 from gpudoctor.matrix.statuses import statuses_in
 from gpudoctor.model.report import PROGRAM_CAUSES, Report
 from gpudoctor.model.snapshot import Snapshot, Trial
@@ -27,6 +29,10 @@ def blame_may_be_wrong(snapshot: Snapshot) -> bool:
     return not blocking and any(status.startswith(_LATE) for status in _statuses(snapshot))
 
 
+def failing_framework(snapshot: Snapshot) -> str | None:
+    return next((message.framework for message in snapshot.messages if message.framework), None)
+
+
 def plausible_changes(report: Report) -> list[str]:
     """Likeliest first. None for a fault that is known and that no switch could cure."""
     errors = [finding for finding in report.findings if finding.severity == "error"]
@@ -34,11 +40,11 @@ def plausible_changes(report: Report) -> list[str]:
     if sure in PROGRAM_CAUSES or sure not in (None, *_TRIABLE):
         return []
     snapshot, causes = report.snapshot, [finding.cause for finding in errors]
-    framework = next((message.framework for message in snapshot.messages if message.framework), None)
+    framework, declared = failing_framework(snapshot), {name: vars(it) for name, it in changes().items()}
     search_is_off = framework == "torch" and snapshot.program and snapshot.program.autotune is False
     by_cause = {
         "autotune": [] if search_is_off else ["autotune-off"],
-        "library-conflict": probe_module("trials").library_changes(),
+        "library-conflict": probe_module("changes").removals_that_matter(declared, os.environ),
         "multi-gpu-transport": ["peer-off"] if "multi-gpu-transport" in causes else [],
         "out-of-memory": ["workspace-limit"],
         "framework-bug": ["tf32-off", "cudnn-off"] if framework in ("torch", "paddle") else ["tf32-off"],
@@ -61,17 +67,16 @@ class Trier:
     def with_blocking_launches(self) -> Ending | None:
         return self._run("with CUDA_LAUNCH_BLOCKING=1", {"CUDA_LAUNCH_BLOCKING": "1"})
 
-    def trials(self, changes: Sequence[str]) -> list[Trial]:
-        trials = probe_module("trials").run_trials(changes, self._attempt, 1, (True, False)) if changes else ()
-        return [Trial.model_validate(trial) for trial in trials]
+    def trials(self, names: Sequence[str], framework: str | None) -> list[Trial]:
+        """Each trial records the variables that it set, and its remedy is written from that record."""
+        variables = {name: changes()[name].variables(framework, os.environ) for name in names}
+        trials = probe_module("trials").run_trials(names, partial(self._attempt, variables), 1, (True, False))
+        return [Trial(**trial, variables=variables.get(trial["change"], {})) for trial in trials] if names else []
 
-    def _attempt(self, name: str) -> dict[str, Any]:
-        settings = probe_module("trials").CHANGES[name]
-        variables = settings.variables | ({"GPUDOCTOR_OFF": " ".join(settings.off)} if settings.off else {})
-        if settings.workspace_mib:
-            limit = str(settings.workspace_mib)
-            variables |= {"CUDNN_CONV_WSCAP_DBG": limit, "FLAGS_conv_workspace_size_limit": limit}
-        ending = self._run("unchanged" if name == "none" else f"with {name}", variables)
+    def _attempt(self, variables: Mapping[str, dict[str, str | None]], name: str) -> dict[str, Any]:
+        off = changes()[name].off if name in variables else []
+        hook = {"GPUDOCTOR_OFF": " ".join(off)} if off else {}
+        ending = self._run("unchanged" if name == "none" else f"with {name}", {**variables.get(name, {}), **hook})
         if ending is None or ending.status is None:
             return {"status": "skipped", "seconds": ending and round(ending.seconds, 2)}
         return {"status": "failed" if ending.status else "passed", "seconds": round(ending.seconds, 2)}

@@ -10,7 +10,7 @@ from gpudoctor_probes.installs import KNOWN
 from gpudoctor_probes.kernels.catalogue import DRIVER_KERNEL, SPEED_KERNEL
 from gpudoctor_probes.kernels.geometry import remarks_on
 from gpudoctor_probes.request import Request
-from gpudoctor_probes.session import Run, Session, Settings, has_failed
+from gpudoctor_probes.session import Run, Session, Settings, has_failed, with_capped_workspace
 from gpudoctor_probes.supervision.supervisor import Supervisor
 from gpudoctor_probes.trials import try_remedies
 
@@ -39,7 +39,7 @@ def collect(request: Request, supervisor: Supervisor, progress: Progress) -> Rec
     runnable = not (request.quick or request.foreign or invalid or request.operation == DRIVER_KERNEL)
     pending = [install for install in installs if install["state"] == "found"] if runnable else []
     # A repro leaves the workspace alone, since its size may be the fault.
-    settings = Settings(workspace_mib=None if request.operation else CHECK_WORKSPACE_MIB)
+    settings = Settings() if request.operation else with_capped_workspace(CHECK_WORKSPACE_MIB)
     # Imports are by far the slowest steps. They can overlap with the driver's and with each other, now that the host
     # has been recorded untouched.
     at_once = max(1, (host.get("memory_available_mib") or 0) // _MIB_FOR_AN_IMPORT)

@@ -17,7 +17,7 @@ _KEPT_FIELDS = frozenset(
     compute compute_mode flavour library_kind requested distribution distributions distribution_ids packages_sought
     architectures operation change pci_address address slowdowns chip model l4t driver glibc cuda cuda_built cuda_loaded
     cudnn_built cudnn_loaded nccl needed_libraries advise accelerator other_gpus dtype
-    lasting_slowdowns node variants""".split()  # noqa: SIM905
+    lasting_slowdowns time node variants""".split()  # noqa: SIM905
 )
 _FREE_TABLES = ("variables", "unavailable", "unreadable")  # their keys are data too, and no field's name
 # Names that identify nobody, or that errors and paths use for other things. They go only where they are plainly names:

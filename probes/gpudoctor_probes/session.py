@@ -3,6 +3,7 @@
 import os
 from typing import Any, Dict, List, NamedTuple, Optional
 
+from gpudoctor_probes.changes import packed_changes, variables_of
 from gpudoctor_probes.installs import KNOWN
 from gpudoctor_probes.supervision.failures import Failure
 from gpudoctor_probes.supervision.supervisor import Changes, Outcome, Supervisor, Worker
@@ -11,7 +12,6 @@ Run = Dict[str, Any]  # a snapshot's KernelRun
 
 _OF_A_RUN = ("seconds", "figures", "variants")  # of all that a task notes
 _STATUSES = {"crash": "crashed", "timeout": "timeout", "internal": "skipped"}
-_WORKSPACE_VARIABLES = ("CUDNN_CONV_WSCAP_DBG", "FLAGS_conv_workspace_size_limit", "TF_CUDNN_WORKSPACE_LIMIT_IN_MB")
 # These would take most of a GPU's memory on first use.
 _NO_PREALLOCATION: Changes = {
     "FLAGS_allocator_strategy": "auto_growth",
@@ -33,6 +33,15 @@ class Settings(NamedTuple):
     variables: Changes = {}
     off: List[str] = []
     workspace_mib: Optional[int] = None
+
+
+def with_capped_workspace(mebibytes: int) -> Settings:
+    """A lower limit of the user's own stays."""
+    variables: Changes = {}
+    for name in variables_of(packed_changes()["workspace-limit"], None, {}):
+        own = os.environ.get(name, "")
+        variables[name] = own if own.isdigit() and int(own) < mebibytes else str(mebibytes)
+    return Settings(variables, workspace_mib=mebibytes)
 
 
 def kernel_run(kernel: str, framework: str, device: str, outcome: Outcome) -> Run:
@@ -112,10 +121,6 @@ class Session:
     def _start(self) -> Worker:
         changes = dict(_NO_PREALLOCATION, **self._settings.variables)
         changes.update(self._confinement())
-        cap = self._settings.workspace_mib
-        for name in _WORKSPACE_VARIABLES if cap else ():
-            own = os.environ.get(name, "")
-            changes[name] = own if own.isdigit() and int(own) < (cap or 0) else str(cap)
         worker = self._supervisor.start(changes)
         worker.send("framework_tasks.import_framework", name=self.name, scratch=self._supervisor.scratch)
         return worker

@@ -3,6 +3,7 @@
 import os
 from typing import Any, Callable, Dict, Iterable, Iterator, List, Sequence
 
+from gpudoctor_probes.changes import packed_changes, removals_that_matter, variables_of
 from gpudoctor_probes.examination import Examination
 from gpudoctor_probes.session import Run, Session, Settings, has_failed
 from gpudoctor_probes.supervision.supervisor import Supervisor
@@ -10,36 +11,13 @@ from gpudoctor_probes.supervision.supervisor import Supervisor
 Trial = Dict[str, Any]  # a snapshot's Trial
 Attempt = Callable[[str], Dict[str, Any]]  # runs once under the change of that name, and gives `status` and `seconds`
 
-CHANGES = {
-    "none": Settings(),
-    "autotune-off": Settings(
-        {
-            "MXNET_CUDNN_AUTOTUNE_DEFAULT": "0",
-            "TF_CUDNN_USE_AUTOTUNE": "0",
-            "FLAGS_cudnn_exhaustive_search": "0",
-            "XLA_FLAGS": (os.environ.get("XLA_FLAGS", "") + " --xla_gpu_autotune_level=0").strip(),
-        },
-        ["autotune"],
-    ),
-    "peer-off": Settings({"NCCL_P2P_DISABLE": "1", "MXNET_ENABLE_GPU_P2P": "0"}, ["peer"]),
-    "no-preload": Settings({"LD_PRELOAD": None}),
-    "no-library-path": Settings({"LD_LIBRARY_PATH": None}),
-    "workspace-limit": Settings(workspace_mib=64),
-    "tf32-off": Settings({"NVIDIA_TF32_OVERRIDE": "0"}, ["tf32"]),
-    "cudnn-off": Settings(off=["cudnn"]),
-}
 _CONVOLUTIONS = ("conv", "autotune", "conv-transpose", "half")
-
-
-def library_changes() -> List[str]:
-    """Those that would change anything here."""
-    pairs = (("no-preload", "LD_PRELOAD"), ("no-library-path", "LD_LIBRARY_PATH"))
-    return [name for name, variable in pairs if os.environ.get(variable)]
 
 
 def changes_for(kernel: str, framework: str) -> List[str]:
     """The changes that could bear on this kernel, the least costly first."""
-    names = {"autotune": ["autotune-off"], "peer": ["peer-off"]}.get(kernel, []) + library_changes()
+    names = {"autotune": ["autotune-off"], "peer": ["peer-off"]}.get(kernel, [])
+    names += removals_that_matter(packed_changes(), os.environ)
     if kernel in _CONVOLUTIONS:
         names.append("workspace-limit")
     if kernel in (*_CONVOLUTIONS, "matmul", "rnn"):
@@ -95,9 +73,13 @@ def _trials_of(
     if in_use:
         return [dict(subject, change="none", skipped=in_use)]
 
+    def settings_for(name: str) -> Settings:
+        change = packed_changes().get(name, {})
+        return Settings(variables_of(change, framework, os.environ), change.get("off", []), change.get("workspace_mib"))
+
     def attempt(name: str) -> Dict[str, Any]:
         progress(f"Trying {kernel} in {framework} again" + ("" if name == "none" else f", with {name}"))
-        session, case = Session(supervisor, framework, CHANGES[name]), examination.case_for(kernel, device)
+        session, case = Session(supervisor, framework, settings_for(name)), examination.case_for(kernel, device)
         run = session.run(kernel, device, case)
         # The first run pays for loading libraries, so a second is the one that is timed.
         seconds = session.run(kernel, device, case).get("seconds") if run["status"] == "passed" else None
@@ -105,4 +87,4 @@ def _trials_of(
         return {"status": run["status"], "seconds": seconds}
 
     trials = run_trials(changes_for(kernel, framework), attempt, 2, (True, False, True, False))
-    return [dict(subject, **trial) for trial in trials]
+    return [dict(subject, variables=settings_for(trial["change"]).variables, **trial) for trial in trials]

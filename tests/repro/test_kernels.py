@@ -9,12 +9,14 @@ import pytest
 
 from gpudoctor.collect.script import script_for
 from gpudoctor.model.snapshot import Framework, Repro, Snapshot
+from gpudoctor_probes.adapters.ops import Ops
 from gpudoctor_probes.installs import KNOWN
 from gpudoctor_probes.kernels.catalogue import OPERATIONS
 from gpudoctor_probes.kernels.checking import expect
-from gpudoctor_probes.kernels.convolution import tolerance_for
+from gpudoctor_probes.kernels.convolution import conv, tolerance_for
 from gpudoctor_probes.kernels.geometry import remarks_on
-from gpudoctor_probes.supervision.failures import WrongValues
+from gpudoctor_probes.kernels.indexing import topk
+from gpudoctor_probes.supervision.failures import Unsupported, WrongValues
 from tests.lab import downloads
 from tests.lab.doctor import REPOSITORY, environment
 from tests.repro import transforms
@@ -90,3 +92,17 @@ def test_the_built_in_cases_survive_sums_in_fp16_and_still_show_an_error_of_one(
     assert (
         tolerance_for([it for channel in range(4) for it in transforms.plain_tile(3, channel, 3, 4)], 27, "float32") < 1
     )
+
+
+class OnlyTensors(Ops):
+    def select(self):
+        pass
+
+    def tensor(self, values, shape, dtype="float32"):
+        return list(values)
+
+
+@pytest.mark.parametrize("kernel", [conv, topk])
+def test_a_primitive_that_an_adapter_lacks_is_a_skip(kernel):
+    with pytest.raises(Unsupported, match="this framework has no"):
+        kernel(OnlyTensors("cpu"), str)

@@ -2,11 +2,13 @@
 
 import json
 import shlex
+import subprocess
+import sys
 
 import pytest
 
 from tests.lab import downloads
-from tests.lab.doctor import Result, advice, doctor, needs_no_driver
+from tests.lab.doctor import REPOSITORY, Result, advice, doctor, needs_no_driver
 
 TOO_SMALL = {
     "torch": "import torch\ntorch.nn.Conv2d(256, 8, 3)(torch.full((1, 256, 1, 2), 0.73519))",
@@ -131,3 +133,41 @@ def test_the_missing_gpu_matters_only_to_a_program_that_asks_for_one(run):
     assert asking.causes() == ["cpu-only-build", "device-absent"]
     other = run("mxnet", "open('weights.bin')")
     assert (other.report["verdict"], other.causes("error", "warning")) == ("unknown", [])
+
+
+CURED_BY = """
+import os, sys
+if os.environ.get({variable!r}) != "64":
+    sys.exit({frame!r} + "RuntimeError: cuDNN error: CUDNN_STATUS_ALLOC_FAILED")
+"""
+IN_TENSORFLOW = (
+    'Traceback (most recent call last):\n  File "/e/site-packages/tensorflow/python/eager/execute.py", line 53\n'
+)
+
+
+@pytest.mark.parametrize(
+    ("variable", "frame"),
+    [
+        ("TF_CUDNN_WORKSPACE_LIMIT_IN_MB", IN_TENSORFLOW),
+        ("TF_CUDNN_WORKSPACE_LIMIT_IN_MB", ""),
+        ("CUDNN_CONV_WSCAP_DBG", IN_TENSORFLOW),
+    ],
+)
+def test_what_is_verified_is_what_was_tried_and_cures_when_pasted(run, tmp_path, variable, frame):
+    result = run("torch", CURED_BY.format(variable=variable, frame=frame), "--try")
+    remedy, trial = result.first["remedies"][0], result.report["snapshot"]["trials"][-1]
+    printed = {it["name"]: it["value"] for it in remedy["actions"] if it["kind"] == "set-env"}
+    assert remedy["standing"] == "verified" and printed == trial["variables"] and variable in printed
+    program = shlex.join([sys.executable, str(tmp_path / "train.py")])
+    assert subprocess.run(program, shell=True, capture_output=True).returncode == 1
+    assert subprocess.run(f"{remedy['command']} && {program}", shell=True).returncode == 0
+
+
+def test_a_rules_own_command_is_not_verified_by_a_trial_of_another(run, tmp_path):
+    rule = (REPOSITORY / "compat_matrix/rules/cured-by-workspace-limit.toml").read_text()
+    (tmp_path / "rules").mkdir()
+    own = rule.replace('trial = "workspace-limit"', 'trial = "workspace-limit"\nenv = { UNTRIED = "1" }')
+    (tmp_path / "rules" / "cured-by-workspace-limit.toml").write_text(own)
+    program = CURED_BY.format(variable="CUDNN_CONV_WSCAP_DBG", frame="")
+    remedy = run("torch", program, "--try", "--rules", tmp_path / "rules").first["remedies"][0]
+    assert (remedy["command"], remedy["standing"]) == ("export UNTRIED=1", "confirmed")

@@ -16,17 +16,17 @@ class Ops:
 
     def select(self) -> None:
         """Make the device current, and apply the settings, with the algorithm search off."""
-        raise NotImplementedError
+        raise Unsupported("this framework has no way to choose a device")
 
     def tensor(self, values: Sequence[float], shape: Sequence[int], dtype: str = "float32") -> Tensor:
-        raise NotImplementedError
+        raise Unsupported("this framework has no tensors")
 
     def values(self, x: Tensor) -> List[float]:
         """Every element, once the device has finished."""
-        raise NotImplementedError
+        raise Unsupported("this framework has no way to read a tensor")
 
     def synchronize(self) -> None:
-        raise NotImplementedError
+        raise Unsupported("this framework has no way to wait for the device")
 
     def release(self) -> None:
         """Give the framework's cached memory back to the device."""
@@ -40,7 +40,7 @@ class Ops:
         return False
 
     def tile(self, x: Tensor, times: Sequence[int]) -> Tensor:
-        raise NotImplementedError
+        raise Unsupported("this framework has no tiling")
 
     def matmul(self, a: Tensor, b: Tensor) -> Tensor:
         return a @ b
@@ -52,22 +52,22 @@ class Ops:
         return a % b
 
     def shape(self, x: Tensor) -> Tensor:
-        raise NotImplementedError
+        raise Unsupported("this framework has no shape tensor")
 
     def topk(self, x: Tensor, k: int) -> Tuple[Tensor, Tensor]:
         """The values and indices along the last axis, largest first."""
-        raise NotImplementedError
+        raise Unsupported("this framework has no top-k")
 
     def autotune(self) -> None:
         """Turn the cuDNN algorithm search on, unless it is held off."""
         raise Unsupported("this framework has no switch for the algorithm search")
 
     def conv(self, x: Tensor, w: Tensor, stride: Sequence[int], padding: Padding) -> Tensor:
-        raise NotImplementedError
+        raise Unsupported("this framework has no convolution")
 
     def conv_gradients(self, x: Tensor, w: Tensor, stride: Sequence[int], padding: Padding) -> Tuple[Tensor, Tensor]:
         """Of the sum of the output, by the input and by the weights."""
-        raise NotImplementedError
+        raise Unsupported("this framework has no gradients of a convolution")
 
     def conv_transpose(self, x: Tensor, w: Tensor, stride: int) -> Tensor:
         raise Unsupported("this framework has no transposed convolution")

@@ -33,7 +33,7 @@ def redirect_files(tree):
         return call
 
     def access(path, mode, real=os.access, **options):
-        if path.startswith(tree):  # as a user who is neither root nor in its group
+        if str(path).startswith(tree):  # as a user who is neither root nor in its group
             return os.stat(path).st_mode & mode == mode
         return real(path, mode, **options)
 
