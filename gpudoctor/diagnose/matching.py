@@ -17,7 +17,8 @@ from gpudoctor.matrix.rule import Guarded, Rule
 from gpudoctor.matrix.signatures import find_all
 from gpudoctor.matrix.statuses import statuses_in
 from gpudoctor.model.report import PROGRAM_CAUSES, Confidence, Severity
-from gpudoctor.model.snapshot import Message
+from gpudoctor.model.snapshot import Message, Stamp
+from gpudoctor.model.times import seconds_between
 
 _DEMOTED: dict[Severity, Severity] = {"error": "warning", "warning": "info", "info": "info"}
 
@@ -33,6 +34,24 @@ class Hit:
         """Its line and offset in a log; None for a probe's message."""
         line, start = self.message.line, self.span[0]
         return (line + self.message.text.count("\n", 0, start), start) if line else None
+
+    @property
+    def stamp(self) -> Stamp | None:
+        """The time on its own line, or else the last one before it."""
+        line = self.position[0] if self.position else 0
+        return next((stamp for stamp in reversed(self.message.stamps) if stamp.line <= line), None)
+
+    def precedes(self, other: "Hit") -> bool:
+        """By time where there is one, and otherwise only within one source."""
+        if not (own := self.position) or not (others := other.position):
+            return False
+        same_source = self.message.origin == other.message.origin
+        if (first := self.stamp) and (second := other.stamp):
+            # Within one file, a time that is only borrowed from an earlier line says less than the order of the lines.
+            exact = (first.line, second.line) == (own[0], others[0])
+            if (exact or not same_source) and (gap := seconds_between(first.time, second.time)):
+                return gap > 0
+        return same_source and own < others
 
     def overlaps(self, other: "Hit") -> bool:
         """Whether both are the same failure. A probe's message is one failure; a passage of a log may hold many."""

@@ -53,11 +53,15 @@ def arrange(matches: Iterable[Match]) -> list[Fault]:
 
 def _ranked(matches: list[Match]) -> list[Match]:
     # In a log the first cause beats the last. Of one cause's findings, the most particular speaks for them all.
-    first_seen: dict[tuple[str, str], tuple[int, int]] = {}
-    for match in matches:
-        for position in (hit.position for hit in match.hits if hit.position and match.confidence != "possible"):
-            key = (match.rule.cause, match.severity)
-            first_seen[key] = min(position, first_seen.get(key, position))
+    sure: dict[tuple[str, str], list[Hit]] = {}
+    for match in (it for it in matches if it.confidence != "possible"):
+        sure.setdefault((match.rule.cause, match.severity), []).extend(match.hits)
+    firsts = {key: _firsts(hits) for key, hits in sure.items()}
+    # Events of different files may have no order, so each cause is placed by how many others are known to precede it.
+    lateness = {
+        key: sum(_all_follow(own, others) for other, others in firsts.items() if own and other[1] == key[1])
+        for key, own in firsts.items()
+    }
 
     def rank(match: Match) -> tuple[object, ...]:
         rule, possible = match.rule, match.confidence == "possible"
@@ -70,7 +74,7 @@ def _ranked(matches: list[Match]) -> list[Match]:
             rule.fallback,
             not in_log,
             (_plausibility(match), -rule.prior, len(match.missing)) if possible else (),
-            first_seen.get((rule.cause, match.severity), (0, 0)) if in_log and not possible else (0, 0),
+            lateness[rule.cause, match.severity] if in_log and not possible else 0,
             0 if in_log else _CERTAINTY[match.confidence],
             () if in_log else _LAYERS.index(rule.cause),
             not rule.combination,
@@ -80,6 +84,19 @@ def _ranked(matches: list[Match]) -> list[Match]:
         )
 
     return sorted(matches, key=rank)
+
+
+def _firsts(hits: list[Hit]) -> list[Hit]:
+    """The first in each source."""
+    firsts: dict[str, Hit] = {}
+    for hit in (it for it in hits if it.position):
+        if hit.message.origin not in firsts or hit.precedes(firsts[hit.message.origin]):
+            firsts[hit.message.origin] = hit
+    return list(firsts.values())
+
+
+def _all_follow(later: list[Hit], earlier: list[Hit]) -> bool:
+    return all(any(other.precedes(hit) for other in earlier) for hit in later)
 
 
 def _plausibility(match: Match) -> int:
@@ -112,8 +129,11 @@ def _precedes(cause: Fault, effect: Fault) -> bool:
     """In a log, an ambiguous error that follows a plain one is taken for its echo."""
     if any(status.startswith("invalid:") for hit in cause.hits for status in hit.message.statuses):
         return bool(effect.hits)  # the failing layer's own sizes settle what its error meant
-    earlier, later = ([hit.position for hit in fault.hits if hit.position] for fault in (cause, effect))
-    return bool(earlier and later) and min(earlier) <= min(later)
+    earlier, later = _firsts(cause.hits), _firsts(effect.hits)
+    together = {(hit.message.origin, hit.position) for hit in earlier}
+    return bool(later) and _all_follow(
+        [it for it in later if (it.message.origin, it.position) not in together], earlier
+    )
 
 
 def _explains(cause: Fault, effect: Fault, ranked: list[Fault]) -> bool:

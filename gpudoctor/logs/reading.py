@@ -13,10 +13,12 @@ from gpudoctor.logs.decoding import Blocks, text_of
 from gpudoctor.logs.facts import fact_signatures, failing_framework, statements_in
 from gpudoctor.logs.passages import Passage, Sieve, Sought
 from gpudoctor.logs.skimming import skim
+from gpudoctor.logs.stamps import stamps_of
 from gpudoctor.matrix.loading import Rules, names_asked
 from gpudoctor.matrix.statuses import status_signatures
 from gpudoctor.model.errors import InputError
-from gpudoctor.model.snapshot import Message, Snapshot, Statement
+from gpudoctor.model.snapshot import Message, Snapshot, Stamp, Statement
+from gpudoctor.model.times import seconds_between
 
 MAX_MESSAGES = 300
 
@@ -34,14 +36,17 @@ def snapshot_of_text(text: str | bytes, pairs: Sequence[str], rules: Rules) -> S
 def snapshot_of_streams(streams: Iterable[tuple[IO[bytes], str, str]], pairs: Sequence[str], rules: Rules) -> Snapshot:
     """Each stream comes with its name for errors, and its origin for evidence."""
     statements, notes = read_facts(pairs)
-    messages: list[Message] = []
+    by_text: dict[str, Message] = {}
     for stream, name, origin in streams:
         blocks = Blocks(stream, name)
         log = LogReading(rules, origin)
         log.read(blocks)
-        messages += [it for it in log.messages() if all(it.text != other.text for other in messages)]
+        for message in log.messages():  # of many ranks that print the same, the first to do so is kept
+            if message.text not in by_text or _is_earlier(message, by_text[message.text]):
+                by_text[message.text] = message
         statements += log.statements()
         notes += log.notes() + ([f"Only part of {name} was read: {blocks.damage}."] if blocks.damage else [])
+    messages = list(by_text.values())
     if len(messages) > MAX_MESSAGES:
         notes.append(f"Only the first {MAX_MESSAGES} passages that matched were judged.")
     distinct = {(it.name, it.value, it.framework, it.gpu, it.weak): it for it in reversed(statements)}
@@ -49,15 +54,28 @@ def snapshot_of_streams(streams: Iterable[tuple[IO[bytes], str, str]], pairs: Se
     return Snapshot(source="log", statements=statements, messages=messages[:MAX_MESSAGES], notes=notes)
 
 
+def _is_earlier(message: Message, other: Message) -> bool:
+    return (
+        bool(message.stamps and other.stamps)
+        and (seconds_between(message.stamps[-1].time, other.stamps[-1].time) or 0) > 0
+    )
+
+
 class LogReading:
     def __init__(self, rules: Rules, origin: str) -> None:
         self._origin = origin
+        self._stamps: dict[Passage, tuple[Stamp, ...]] = {}
         self._packages = names_asked(rules, "package.")
         self._sieve = Sieve([*_rule_signatures(rules), *fact_signatures(self._packages)])
 
     def read(self, blocks: Iterable[bytes], first_line: int = 1) -> None:
         for stretch in skim(blocks, self._sieve.anchors):
-            self._sieve.sift(clean(text_of(stretch.data)), stretch.line + first_line - 1)
+            text, line, known = text_of(stretch.data), stretch.line + first_line - 1, len(self._sieve.passages)
+            self._sieve.sift(clean(text), line)
+            found = [passage for passage in self._sieve.passages[known:] if passage.evidence]
+            lines = text.split("\n") if found else []
+            for passage in found:
+                self._stamps[passage] = stamps_of(lines, line, passage.line, passage.line + passage.text.count("\n"))
 
     def keep_end(self, first_line: int, data: bytes) -> None:
         """Keep a failed program's last lines, whether or not a signature knows them."""
@@ -70,7 +88,12 @@ class LogReading:
         passages = self._sieve.passages
         framework = failing_framework(passages)
         kept = [passage for passage in passages if passage.evidence]
-        return [Message(text=it.text, origin=self._origin, line=it.line, framework=framework) for it in kept]
+        return [
+            Message(
+                text=it.text, origin=self._origin, line=it.line, stamps=self._stamps.get(it, ()), framework=framework
+            )
+            for it in kept
+        ]
 
     def statements(self) -> list[Statement]:
         return list(statements_in(self._sieve.passages, self._origin, self._packages))
