@@ -38,8 +38,7 @@ def check(
     Example: gpudoctor check --python ~/envs/train -o report.json
     """
     destination = Output.of(format, json, output, verbose, strict)
-    if quick and full:
-        raise InputError("--quick runs no kernel and --full runs them all: choose one")
+    options.refuse_quick_with_full(quick, full)
     if saved and (python or framework or quick or full):
         raise InputError("--from examines nothing, so --python, --framework, --quick and --full do not apply")
     examine(

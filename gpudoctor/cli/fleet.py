@@ -65,8 +65,7 @@ def fleet(
     from gpudoctor.fleet.survey import survey
 
     destination = Output.of(format, json, output, verbose, strict)
-    if quick and full:
-        raise InputError("--quick runs no kernel and --full runs them all: choose one")
+    options.refuse_quick_with_full(quick, full)
     if stray := next((word for word in (srun_options or ())[:1] if not word.startswith("-")), None):
         raise InputError(f"{stray[:40]!r} is not an option of srun; name the cluster with --ray or --slurm")
     request = {"quick": quick, "full": full, "timeout": timeout, "frameworks": probed_frameworks(framework or ())}

@@ -5,7 +5,13 @@ from typing import Annotated
 
 import typer
 
+from gpudoctor.model.errors import InputError
 from gpudoctor.render.formats import Format
+
+
+def refuse_quick_with_full(quick: bool, full: bool) -> None:
+    if quick and full:
+        raise InputError("--quick runs no kernel and --full runs them all: choose one")
 
 
 def _positive(seconds: float) -> float:

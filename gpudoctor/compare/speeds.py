@@ -16,7 +16,7 @@ def with_slow_ones_marked(entries: Sequence[Entry]) -> list[Entry]:
     for entry in entries:
         for speed in entry.speeds if entry.profile else ():
             measured.setdefault(_model(entry), {}).setdefault(speed.name, []).append(speed.value)
-    usual = {model: {name: [median_high(it)] for name, it in values.items()} for model, values in measured.items()}
+    usual = {model: {name: median_high(it) for name, it in values.items()} for model, values in measured.items()}
     return [_marked(entry, usual.get(_model(entry), {})) for entry in entries]
 
 
@@ -24,7 +24,7 @@ def _model(entry: Entry) -> str | None:
     return entry.profile.hardware.model if entry.profile else None
 
 
-def _marked(entry: Entry, usual: dict[str, list[float]]) -> Entry:
+def _marked(entry: Entry, usual: dict[str, float]) -> Entry:
     slow = far_below(entry.speeds, usual)
     if not slow or not entry.profile:
         return entry

@@ -266,6 +266,11 @@ class Framework(Record):
     binaries: Binaries | None = None
     extensions: list[Extension] = []
 
+    @property
+    def known_architectures(self) -> list[str]:
+        """As it declares them, or else as its files hold them."""
+        return self.architectures or (self.binaries and self.binaries.architectures) or []
+
 
 class KernelRun(Record):
     name: str

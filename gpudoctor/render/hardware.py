@@ -16,9 +16,8 @@ class Table(NamedTuple):
 
 def hardware_tables(report: Report, *, verbose: bool) -> list[Table]:
     """Those that have rows. A single GPU and the builds' details are shown only on request."""
-    known = [
-        gpu for gpu in report.gpus if gpu.model or gpu.state != "hidden"
-    ]  # not the bare addresses of others' cards
+    # The bare addresses of others' cards are left out.
+    known = [gpu for gpu in report.gpus if gpu.model or gpu.state != "hidden"]
     gpus = known if verbose or len(known) > 1 else []
     installs = [it for it in report.snapshot.frameworks if verbose and it.state != "absent" and it.gpu_build]
     tables = [
@@ -56,6 +55,5 @@ def _build_cells(install: Framework) -> list[str]:
         differs = built and loaded and not f"{loaded}.".startswith(f"{built}.")
         return f"{loaded} (built for {built})" if differs else loaded or built
 
-    listed = install.architectures or (install.binaries and install.binaries.architectures) or []
     cuda, cudnn = version(install.cuda_built, install.cuda_loaded), version(install.cudnn_built, install.cudnn_loaded)
-    return [cell or "-" for cell in (install.name, cuda, cudnn, install.nccl, " ".join(listed))]
+    return [cell or "-" for cell in (install.name, cuda, cudnn, install.nccl, " ".join(install.known_architectures))]

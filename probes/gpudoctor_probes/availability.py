@@ -5,6 +5,7 @@ from typing import Any, Dict, List, NamedTuple, Optional
 # A bare context has been seen to take 555 MiB, and torch's more than 1,000 before CUDA 11.7. Beside someone's job
 # twice this is asked for, so that the job is not left without room either.
 DRIVER_CONTEXT_MIB, FRAMEWORK_CONTEXT_MIB = 512, 1024
+NO_CONTEXT = "the driver could not open a context on it"
 NO_PEERS_UNDER_MIG = "NCCL does not support MIG instances"
 _WORKING_PERCENT = 25
 _RESTING_STATES = range(3, 16)  # compute work runs in P0 to P2

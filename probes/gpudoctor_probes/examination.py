@@ -2,7 +2,7 @@
 
 from typing import Any, Callable, Dict, Iterator, List, Optional
 
-from gpudoctor_probes.availability import FRAMEWORK_CONTEXT_MIB, NO_PEERS_UNDER_MIG, Gpu, peers_of
+from gpudoctor_probes.availability import FRAMEWORK_CONTEXT_MIB, NO_CONTEXT, NO_PEERS_UNDER_MIG, Gpu, peers_of
 from gpudoctor_probes.installs import KNOWN
 from gpudoctor_probes.kernels.catalogue import DRIVER_KERNEL, OPERATIONS, SPEED_KERNEL, SPEED_MIB
 from gpudoctor_probes.request import Request
@@ -122,7 +122,7 @@ class Examination:
         if driver_run.get("status") == "skipped" and not driver_run.get("failure"):
             return str(driver_run["reason"])
         if driver_run.get("step") == "context":
-            return "the driver could not open a context on it"
+            return NO_CONTEXT
         gpu = self._gpus[device]
         if kernel == SPEED_KERNEL:
             return gpu.refusal_to_time() or gpu.refusal(FRAMEWORK_CONTEXT_MIB, SPEED_MIB)

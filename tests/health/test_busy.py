@@ -62,6 +62,19 @@ def test_no_memory_on_a_free_gpu_blames_no_program(failing):
     assert [it[1] for it in found(result)] == ["small-kernel-lacks-memory"]
 
 
+@pytest.mark.parametrize(("machine", "excused"), [(CROWDED, True), ({}, False)])
+def test_no_memory_as_the_framework_starts_is_excused_only_in_a_crowd(failing, machine, excused):
+    stored = failing("never raised", **machine).report["snapshot"]
+    torch = next(it for it in stored["frameworks"] if it["name"] == "torch")
+    torch["failures"] = [{"kind": "error", "step": "gpu", "message": NO_MEMORY}]
+    for run in stored["kernels"]:
+        if (run["framework"], run["device"]) == ("torch", "gpu:0"):
+            run |= {"status": "skipped", "reason": "it did not start"}
+    result = diagnosed(stored)
+    assert result.status == (3 if excused else 1)
+    assert ("ran out of memory as it started; only 2500 MiB" in " ".join(result.report["untested"])) == excused
+
+
 def test_a_case_of_ones_own_may_really_be_too_large(failing):
     result = failing(NO_MEMORY, "repro", "conv", "--shape", "1x8x16x16", processes=1)
     assert [it[1] for it in found(result)] == ["gpu-memory-full"]

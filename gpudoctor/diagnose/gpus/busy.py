@@ -38,16 +38,8 @@ def without_excused_failures(snapshot: Snapshot) -> Snapshot:
         _excused(_restated(run), *places[run.device], snapshot) if run.device in places else run
         for run in snapshot.kernels
     ]
-    # Some frameworks take memory as soon as they are asked about the GPUs.
-    crowds = [_crowd(card, device, snapshot) for card, device in places.values()]
-    starved = [it.name for it in snapshot.frameworks if crowds and all(crowds) and any(map(_starves, it.failures))]
-    installs = [_without_starving(it) if it.name in starved else it for it in snapshot.frameworks]
-    reason = f"{BUSY}the framework ran out of memory as it started; {crowds[0] if starved else ''}"
-    runs = [
-        _skipped(it, reason) if it.framework in starved and it.status == "skipped" and it.device in places else it
-        for it in runs
-    ]
-    return snapshot.model_copy(update={"kernels": runs, "frameworks": installs})
+    crowds = {place: _crowd(card, device, snapshot) for place, (card, device) in places.items()}
+    return _without_starved_starts(snapshot.model_copy(update={"kernels": runs}), crowds)
 
 
 def was_cut_short(run: KernelRun) -> bool:
@@ -74,7 +66,7 @@ def _restated(run: KernelRun) -> KernelRun:
     if not found:
         return run
     if run.framework != "driver":
-        return run.model_copy(update={"reason": "the driver could not open a context on it"})
+        return run.model_copy(update={"reason": probe_module("availability").NO_CONTEXT})
     failure = Failure(kind="error", step="context", message=found[1], status=f"cuda:{found[2]}")
     return run.model_copy(update={"status": "failed", "step": "context", "reason": found[1], "failure": failure})
 
@@ -106,6 +98,21 @@ def _skipped(run: KernelRun, reason: str, *, began: bool = True) -> KernelRun:
     return run.model_copy(update={"status": "skipped", "step": step, "reason": reason, "failure": None})
 
 
+def _without_starved_starts(snapshot: Snapshot, crowds: dict[str, str | None]) -> Snapshot:
+    """Some frameworks take memory as soon as they are asked about the GPUs. That is excused if every GPU is crowded."""
+    if not crowds or not all(crowds.values()):
+        return snapshot
+    starved = [it.name for it in snapshot.frameworks if any(map(_starves, it.failures))]
+    reason = f"{BUSY}the framework ran out of memory as it started; {next(iter(crowds.values()))}"
+    runs = [
+        _skipped(it, reason) if it.framework in starved and it.status == "skipped" and it.device in crowds else it
+        for it in snapshot.kernels
+    ]
+    return snapshot.model_copy(
+        update={"kernels": runs, "frameworks": list(map(_without_starving, snapshot.frameworks))}
+    )
+
+
 def _starves(failure: Failure) -> bool:
     return failure.step in ("gpu", "cudnn") and lacks_memory(failure)
 
@@ -118,20 +125,14 @@ def _crowd(card: Card, device: CudaDevice, snapshot: Snapshot) -> str | None:
     """In words, if others have left so little memory that a small test may not fit."""
     if device.integrated:
         free = snapshot.host.memory_available_mib if snapshot.host else None
-        return (
-            f"only {free} MiB of the system's memory was free"
-            if free is not None and free < _TIGHT_SHARED_MIB
-            else None
-        )
+        tight = free is not None and free < _TIGHT_SHARED_MIB
+        return f"only {free} MiB of the system's memory was free" if tight else None
     gpu = card.nvml
     if gpu and gpu.mig:
-        if device.memory_free_mib is None:
+        free = device.memory_free_mib
+        if free is None:
             return "it is a MIG instance, and how much of it was free is not known"
-        return (
-            f"only {device.memory_free_mib} MiB of this MIG instance was free"
-            if device.memory_free_mib < _TIGHT_MIB
-            else None
-        )
+        return f"only {free} MiB of this MIG instance was free" if free < _TIGHT_MIB else None
     free = gpu.memory_free_mib if gpu and gpu.memory_free_mib is not None else device.memory_free_mib
     held = bool(gpu and gpu.processes) or (free or 0) < (device.memory_total_mib or 0) / 2
     if free is None or free >= _TIGHT_MIB or not held:
@@ -144,11 +145,9 @@ def _sharing(card: Card) -> str | None:
     gpu = card.nvml
     if gpu and gpu.mig:
         return "it is a MIG instance, which others may be using"
-    return (
-        f"it is shared with other programs, and had {gpu.memory_free_mib} MiB free before"
-        if gpu and gpu.processes
-        else None
-    )
+    if gpu and gpu.processes:
+        return f"it is shared with other programs, and had {gpu.memory_free_mib} MiB free before"
+    return None
 
 
 def _may_be_held(card: Card) -> str | None:
@@ -163,7 +162,7 @@ def _compiling(run: KernelRun, device: CudaDevice, snapshot: Snapshot) -> str | 
     if (run.name, run.step) == ("compile", "compile"):
         return "torch.compile was still at work"
     install = next((it for it in snapshot.frameworks if it.name == run.framework), None)
-    listed = install and (install.architectures or (install.binaries and install.binaries.architectures))
+    listed = install and install.known_architectures
     compute, cuda = parse_version(device.compute or ""), parse_version((install and install.cuda_built) or "")
     forced = snapshot.host and snapshot.host.variables.get("CUDA_FORCE_PTX_JIT") == "1"
     if forced or (listed and compute and architectures.coverage(listed, compute, cuda=cuda) == "ptx"):

@@ -27,10 +27,9 @@ def speeds_of(card: Card, runs: Iterable[KernelRun]) -> list[Speed]:
     ]
 
 
-def far_below(speeds: Iterable[Speed], others: Mapping[str, list[float]]) -> list[tuple[Speed, float]]:
+def far_below(speeds: Iterable[Speed], usual: Mapping[str, float]) -> list[tuple[Speed, float]]:
     """Each with what is usual for the others. There is no absolute floor."""
-    usual = [(speed, median(others[speed.name])) for speed in speeds if others.get(speed.name)]
-    return [(speed, reference) for speed, reference in usual if speed.value < FAR_BELOW * reference]
+    return [(it, usual[it.name]) for it in speeds if it.name in usual and it.value < FAR_BELOW * usual[it.name]]
 
 
 def speed_facts(card: Card, siblings: list[Card], snapshot: Snapshot) -> Facts:
@@ -51,7 +50,7 @@ def _measured(card: Card, siblings: list[Card], snapshot: Snapshot, host: Host) 
         for speed in speeds_of(sibling, timed):
             if same_link or speed.name not in _OVER_PCIE.values():
                 others.setdefault(speed.name, []).append(speed.value)
-    slow = far_below(speeds_of(card, timed), others)
+    slow = far_below(speeds_of(card, timed), {name: median(values) for name, values in others.items()})
     shown = "; ".join(f"{it.name}: {it.value:g} {it.unit}, and {usual:g} on its siblings" for it, usual in slow)
     return known("timed here", {"gpu.slow_at": slow[0][0].name if slow else None}, shown)
 

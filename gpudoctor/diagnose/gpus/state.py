@@ -6,7 +6,7 @@ from gpudoctor.diagnose.gpus.kernel_log import logged_recovery, origin_of, start
 from gpudoctor.diagnose.observations import Facts, known
 from gpudoctor.model.facts import RECOVERY_ACTIONS, Fact
 from gpudoctor.model.report import Evidence
-from gpudoctor.model.snapshot import NvmlGpu, Snapshot
+from gpudoctor.model.snapshot import KernelLine, NvmlGpu, Snapshot
 
 _RECOVERY_CODES = dict(enumerate(("none", "reset", "reboot", "drain", "reset", "imex", "reset", "reboot")))
 
@@ -17,6 +17,10 @@ def state_facts(card: Card, snapshot: Snapshot) -> Facts:
     return facts | (_memory(card.nvml) if card.nvml else {})
 
 
+def _quoted(line: KernelLine) -> Evidence:
+    return Evidence(text=line.text, origin=origin_of(line))
+
+
 def _start(card: Card) -> Facts:
     """Counting will not do: a scheduler hides the cards of other jobs from the driver's list, and not from the bus."""
     if card.devices or (card.nvml and not card.nvml.failure):
@@ -25,7 +29,7 @@ def _start(card: Card) -> Facts:
         [Evidence(text=f"{card.address} is bound to the nvidia driver", origin="/sys/bus/pci")] if card.on_bus else []
     )
     if line := start_failure(card):
-        return {"gpu.start": Fact("failed", (Evidence(text=line.text, origin=origin_of(line)), *bound))}
+        return {"gpu.start": Fact("failed", (_quoted(line), *bound))}
     if card.on_bus and card.on_bus.node == "fails":
         refusal = Evidence(text="opening its device node gives an input/output error", origin="/dev")
         return {"gpu.start": Fact("failed", (refusal, *bound))}
@@ -45,7 +49,7 @@ def _recovery(card: Card, snapshot: Snapshot) -> Facts:
     evidence = (
         [] if asked is None else [Evidence(text=f"recovery action {code}: {RECOVERY_ACTIONS[action]}", origin="NVML")]
     )
-    evidence += [Evidence(text=logged[1].text, origin=origin_of(logged[1]))] if logged and logged[0] else []
+    evidence += [_quoted(logged[1])] if logged and logged[0] else []
     return {"gpu.recovery": Fact(action, tuple(evidence))}
 
 
@@ -58,7 +62,7 @@ def _context(card: Card, snapshot: Snapshot) -> Facts:
     )
     evidence = [Evidence(text=run.reason or "", origin="CUDA driver"), Evidence(text=idle, origin="NVML")]
     lines = [line for line in snapshot.host.kernel_log if "RESET_REQUIRED" in line.text] if snapshot.host else []
-    evidence += [Evidence(text=line.text, origin=origin_of(line)) for line in lines[-1:]]
+    evidence += [_quoted(line) for line in lines[-1:]]
     return {"gpu.refuses_context": Fact(True, tuple(evidence))}
 
 
